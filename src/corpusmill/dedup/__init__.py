@@ -1,0 +1,1 @@
+"""Steps that find copies across the whole corpus."""

@@ -1,0 +1,1 @@
+"""Steps that judge or clean one document at a time."""

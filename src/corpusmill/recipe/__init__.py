@@ -1,0 +1,1 @@
+"""Load, extend, override and check recipes."""

@@ -1,0 +1,1 @@
+"""Sources: list input files and read them into rows."""

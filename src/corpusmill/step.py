@@ -1,0 +1,291 @@
+"""What a source, a step and an exporter are, and the registry that finds them by name."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import IO, Any, ClassVar, Protocol, Self, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import ArrayLike, NDArray
+from pydantic import BaseModel, ConfigDict, Field
+
+from corpusmill.errors import UsageError
+from corpusmill.schema import Kind
+
+
+class Component(BaseModel):
+    """A part of a recipe. Its fields are its settings; its docstring's first line describes it."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True)
+
+    #: Raise it when the same settings start to give other output: stored work is then redone.
+    version: ClassVar[int] = 1
+
+    def check(self) -> None:
+        """Raise UsageError if a file, model or extra is missing. Runs once, before any work."""
+
+    def side_files(self) -> Sequence[str]:
+        """Paths or URLs of the files that shape the output. When one changes, the work is redone."""
+        return ()
+
+
+def require_extra(module: str, extra: str) -> None:
+    if importlib.util.find_spec(module) is None:
+        raise UsageError(
+            f'{module} is not installed. In the corpusmill folder, run: pip install ".[{extra}]"'
+        )
+
+
+# Sources
+
+
+@dataclass(frozen=True)
+class InputFile:
+    url: str
+    #: The name that ids are derived from. It must not depend on where the input folder lies.
+    label: str
+    size: int | None
+    #: ETag or modification time. Path, size and version together stand for the content.
+    version: str
+    #: Whether rows hold `html` that still needs extracting.
+    pages: bool
+    #: Whether reading it again is cheap, so that several workers may share it.
+    local: bool
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """A few megabytes of one file. Where chunks end depends on the file's content alone."""
+
+    #: One row per candidate, in `schema.RECORD`. The engine fills a null `id`, `source` and `kind`.
+    rows: pa.RecordBatch
+    #: What was unreadable, a short sentence each, quoting no document text. It makes the exit code 3.
+    damage: Sequence[str] = ()
+    #: Bytes of the stored file consumed so far, for the progress display.
+    bytes_read: int = 0
+    #: A JSON value from which `read` yields exactly the chunks after this one; None if it cannot.
+    resume: Any = None
+
+
+class Source(Component):
+    """Lists input files and reads them."""
+
+    kind: Kind = "web"
+    """The kind of the rows that do not state their own."""
+
+    #: Settings that only choose or reach files. Changing them reads no known file again.
+    listing_settings: ClassVar[frozenset[str]] = frozenset({"path"})
+
+    @abstractmethod
+    def files(self) -> list[InputFile]:
+        """The files, in source order. Raises UsageError if there are none."""
+
+    @abstractmethod
+    def read(self, file: InputFile, resume: Any = None) -> Iterator[Chunk]:
+        """Stream one file. Bad content is damage; a failing disk or network raises RunError."""
+
+
+# Steps
+
+
+class PerRow(Protocol):
+    """Something computed for each row of a batch."""
+
+    def take(self, rows: NDArray[np.intp], /) -> Self: ...
+
+
+Derived = TypeVar("Derived", bound=PerRow)
+
+
+class Batch:
+    """The rows that a step is asked about: `batch["text"]` is an Arrow array."""
+
+    def __init__(self, rows: pa.RecordBatch) -> None:
+        self.rows = rows
+
+    def __len__(self) -> int:
+        return self.rows.num_rows
+
+    def __getitem__(self, column: str) -> pa.Array:
+        return self.rows[column]
+
+    def derive(self, build: Callable[[pa.Array], Derived]) -> Derived:
+        """`build(self["text"])`. In a run, steps share one result until the text is rewritten."""
+        return build(self["text"])
+
+
+@dataclass(frozen=True)
+class Drop:
+    """One rule's outcome. `value` is what it measured and `limit` what it allowed."""
+
+    reason: str
+    where: ArrayLike
+    value: ArrayLike | None = None
+    limit: ArrayLike | None = None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    #: Columns to tag or rewrite, each declared in `writes` and as long as the batch.
+    columns: Mapping[str, Any] = field(default_factory=dict)
+    #: A row is dropped for the first of these that it fails.
+    drop: Sequence[Drop] = ()
+    #: New rows: `parent` (a row number in the batch), and the columns in which they differ from it.
+    added: Mapping[str, Any] | None = None
+
+
+class BaseStep(Component):
+    name: str = ""
+    """Its name in the ledger and in `--set`. Defaults to the type."""
+    when: str | None = None
+    """SQL over the columns. Where it is false or null, the row passes untouched."""
+    timeout: float = Field(60, gt=0)
+    """Seconds that one batch may take before its worker is replaced."""
+
+    #: At most this many workers run the step at once.
+    max_workers: ClassVar[int | None] = None
+    #: The columns that it needs. Where settings decide, override `columns_read`.
+    reads: ClassVar[Sequence[str]] = ("text",)
+    #: The columns that it adds or rewrites. Where settings decide, override `columns_written`.
+    writes: ClassVar[Mapping[str, pa.DataType]] = {}
+
+    def columns_read(self) -> Sequence[str]:
+        return self.reads
+
+    def columns_written(self) -> Mapping[str, pa.DataType]:
+        return self.writes
+
+
+class Step(BaseStep):
+    """Tags, filters, rewrites or expands a batch. A row's result must not depend on its neighbours."""
+
+    def load(self) -> None:
+        """Load a model. Runs once per worker, outside the timeout; keep it in a cached_property."""
+
+    @abstractmethod
+    def __call__(self, batch: Batch) -> Verdict: ...
+
+
+class Keyed(Protocol):
+    """Rows on disk with a uint64 `key` column. Only a Shuffle can open them."""
+
+
+class Shuffle(Protocol):
+    """What a corpus step may do with its keys. A position is a uint64 that rises in source order."""
+
+    def reduce(self, rows: Keyed, reducer: Callable[[pa.Table], pa.Table]) -> Keyed:
+        """Call `reducer` on partitions that fit in memory and hold all the rows of their keys.
+
+        A partition is sorted by `key`, then by `position` if it has one. The reducer returns new
+        keyed rows, which must not depend on where the partitions were cut.
+        """
+
+    def attach(
+        self, rows: Keyed, column: str, then: Callable[[pa.Table, pa.Array], pa.Table]
+    ) -> Keyed:
+        """Like `reduce`, where `key` is a position: `then` also gets each such document's `column`."""
+
+    def fold(
+        self, rows: Keyed, folder: Callable[[Iterator[pa.Table], NDArray[np.int64]], Iterable[pa.Table]]
+    ) -> Keyed:
+        """Stream all rows through one task. `folder` also gets the number of rows in each shard."""
+
+
+@dataclass(frozen=True)
+class Keys:
+    #: For each key, the number of its row in the batch. A row may have any number of keys.
+    rows: NDArray[np.integer[Any]]
+    #: A uint64 `key` and any other columns, each as long as `rows`. The engine adds `position`.
+    columns: Mapping[str, Any]
+    #: Columns as long as the batch, kept beside the documents for `Shuffle.attach`.
+    notes: Mapping[str, Any] = field(default_factory=dict)
+
+
+class CorpusStep(BaseStep):
+    """A step that must see the whole corpus: it emits small keys, then decides from all of them."""
+
+    #: The ledger's reason for the rows that it drops.
+    reason: ClassVar[str]
+
+    @property
+    def limit(self) -> float | None:
+        """The ledger's `limit` for the rows that it drops."""
+        return None
+
+    @abstractmethod
+    def keys(self, batch: Batch) -> Keys: ...
+
+    @abstractmethod
+    def decide(self, keys: Keyed, shuffle: Shuffle) -> Keyed:
+        """The rows to drop: `key` (position of the copy that stays), `position`, and maybe `value`."""
+
+
+# Exporters
+
+
+class Exporter(Component):
+    """Writes kept rows in one format. The engine hands it the corpus part by part."""
+
+    needs_tokens: ClassVar[bool] = False
+
+    @abstractmethod
+    def names(self, part: str) -> Sequence[str]:
+        """The files that it writes for one part, relative to the corpus folder."""
+
+    @abstractmethod
+    def write(self, tables: Iterator[pa.Table], files: Sequence[IO[bytes]]) -> None:
+        """Write one part. There is at least one table, perhaps empty; `files` follow `names`."""
+
+
+# The registry. Classes are named, not imported, so that a run loads only what its recipe uses.
+
+BUILT_IN: dict[str, dict[str, str]] = {
+    "sources": {
+        "common_crawl": "corpusmill.sources.common_crawl:CommonCrawl",
+        "files": "corpusmill.sources.files:Files",
+        "warc": "corpusmill.sources.files:Warc",
+        "jsonl": "corpusmill.sources.files:Jsonl",
+        "parquet": "corpusmill.sources.files:Parquet",
+        "csv": "corpusmill.sources.files:Csv",
+        "text": "corpusmill.sources.files:Text",
+    },
+    "steps": {
+        "url_filter": "corpusmill.filters.url_filter:UrlFilter",
+        "extract": "corpusmill.extract.step:Extract",
+        "language": "corpusmill.filters.language:Language",
+        "clean_lines": "corpusmill.filters.clean_lines:CleanLines",
+        "junk_pages": "corpusmill.filters.junk_pages:JunkPages",
+        "basic_rules": "corpusmill.filters.basic_rules:BasicRules",
+        "gopher_quality": "corpusmill.filters.gopher_quality:GopherQuality",
+        "gopher_repetition": "corpusmill.filters.gopher_repetition:GopherRepetition",
+        "c4": "corpusmill.filters.c4:C4",
+        "fineweb_quality": "corpusmill.filters.fineweb_quality:FinewebQuality",
+        "keep": "corpusmill.filters.keep:Keep",
+        "url_dedup": "corpusmill.dedup.url:UrlDedup",
+        "exact_dedup": "corpusmill.dedup.exact:ExactDedup",
+        "minhash_dedup": "corpusmill.dedup.minhash:MinhashDedup",
+    },
+    "exporters": {
+        "parquet": "corpusmill.export.parquet:ParquetExport",
+        "megatron": "corpusmill.export.megatron:MegatronExport",
+    },
+}
+
+
+def registered(group: str) -> dict[str, str]:
+    """Import paths by type name: ours, and the entry points in the group `corpusmill.<group>`."""
+    from importlib.metadata import entry_points
+
+    return {point.name: point.value for point in entry_points(group=f"corpusmill.{group}")} | BUILT_IN[group]
+
+
+def find_type(group: str, name: str) -> Any:
+    """The class behind a type name or an import path, or None if the name is unknown."""
+    path = BUILT_IN[group].get(name) or registered(group).get(name, name)
+    module, _, attribute = path.rpartition(":" if ":" in path else ".")
+    return getattr(importlib.import_module(module), attribute) if module else None

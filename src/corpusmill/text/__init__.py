@@ -1,0 +1,1 @@
+"""Kernels that steps share."""

@@ -1,0 +1,87 @@
+"""`@kernel`: Numba's njit, imported late and cached safely.
+
+Importing Numba costs most of a second, which a process that only checks a recipe should not pay.
+Numba's own cache misses edits to a kernel or constant in another file, so the cache folder is named
+by a hash of the kernel's module and of every corpusmill module that this one imports.
+"""
+
+import os
+import re
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache, cached_property, update_wrapper
+from pathlib import Path
+from typing import Any
+
+import xxhash
+
+from corpusmill.cache import cache_folder
+
+_KERNEL_IMPORT = re.compile(r"^from (corpusmill\.\w+\.[\w.]+) import", re.MULTILINE)
+
+
+class Kernel:
+    #: Entered while a kernel compiles. A worker sets it, to keep that time out of a step's timeout.
+    while_compiling: Callable[[], AbstractContextManager[Any]] = nullcontext
+
+    def __init__(self, function: Callable[..., Any], **options: Any) -> None:
+        update_wrapper(self, function)
+        self.py_func = function
+        self.targetoptions = options  # With `py_func`, this is how Numba sees that it may inline.
+        self._ready = False
+
+    @cached_property
+    def _folder(self) -> Path:
+        checked = os.environ.get("NUMBA_BOUNDSCHECK", "")
+        sources = (_source(name) for name in sorted(_with_imports(self.py_func.__module__)))
+        folder = cache_folder() / "kernels" / xxhash.xxh3_64_hexdigest("".join([checked, *sources]).encode())
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder
+
+    @cached_property
+    def dispatcher(self) -> Any:
+        import numba
+
+        default_folder = numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = str(self._folder)
+        try:
+            return numba.njit(cache=True, nogil=True, error_model="numpy", **self.targetoptions)(self.py_func)
+        finally:
+            numba.config.CACHE_DIR = default_folder
+
+    @property
+    def _numba_type_(self) -> Any:
+        """Lets one kernel call another."""
+        return self.dispatcher._numba_type_
+
+    def __call__(self, *arguments: Any) -> Any:
+        if not self._ready:
+            self._compile(arguments)
+        return self.dispatcher(*arguments)
+
+    def _compile(self, arguments: tuple[Any, ...]) -> None:
+        from filelock import FileLock
+
+        # The lock makes one worker compile while the others wait, then load its result.
+        with Kernel.while_compiling(), FileLock(self._folder / "lock"):
+            self.dispatcher.compile(tuple(map(self.dispatcher.typeof_pyval, arguments)))
+        self._ready = True
+
+
+def kernel(function: Callable[..., Any]) -> Kernel:
+    return Kernel(function)
+
+
+def inline_kernel(function: Callable[..., Any]) -> Kernel:
+    """For small helpers of hot loops: a real call would count references on each array argument."""
+    return Kernel(function, inline="always")
+
+
+@cache
+def _source(module: str) -> str:
+    return Path(sys.modules[module].__file__ or "").read_text("utf-8")
+
+
+def _with_imports(module: str) -> set[str]:
+    return {module}.union(*map(_with_imports, _KERNEL_IMPORT.findall(_source(module))))
