@@ -1,0 +1,62 @@
+"""One spelling for each URL. Only the host is case-blind."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_PARTS = (
+    r"(?s)^(?:(?:(?i:https?):)?//|(?<scheme>[A-Za-z][A-Za-z0-9+.-]*://))?(?:[^/?#]*@)?"
+    r"(?<host>\[[^\]]*\]|[^/?#:]*)(?<port>:[^/?#]*)?(?<path>[^?#]*)(?:\?(?<query>[^#]*))?(?<fragment>#.*)?$"
+)
+# `ref` and `source` are not here: on many sites they choose the content.
+_TRACKING = (
+    r"(?i)^(?:utm_\w*|fbclid|gclid|gclsrc|dclid|gbraid|wbraid|msclkid|yclid|igshid|mc_cid|mc_eid"
+    r"|_ga|_gl|_hsenc|_hsmi|spm|phpsessid|jsessionid)(?:=|$)|^$"
+)
+
+
+def hosts(urls: pa.Array) -> pa.Array:
+    """Lower-case host names, without user, port or trailing dot."""
+    return _select(urls, _host())
+
+
+def canonical_urls(urls: pa.Array) -> pa.Array:
+    """URLs without http(s), `www.`, user, trailing slash, anchor or tracking, and with the query sorted."""
+    import polars as pl
+
+    parameter = pl.element()
+    query = (
+        pl.col("query")
+        .str.split("&")
+        .list.eval(parameter.filter(~parameter.str.contains(_TRACKING)))
+        .list.sort()
+        .list.join("&")
+    )
+    pieces = [
+        pl.col("scheme").str.to_lowercase(),
+        _host().str.strip_prefix("www."),
+        pl.col("port").str.replace(r"^:(?:80|443)?$", ""),
+        pl.col("path").str.strip_chars_end("/"),
+        pl.when(query != "").then("?" + query),
+        # Single-page sites choose their content by these fragments.
+        pl.when(pl.col("fragment").str.contains(r"^#[!/].")).then("fragment"),
+    ]
+    return _select(urls, pl.when(pl.col("host").is_not_null()).then(pl.concat_str(pieces, ignore_nulls=True)))
+
+
+def _host() -> pl.Expr:
+    import polars as pl
+
+    return pl.col("host").str.to_lowercase().str.strip_chars_end(".")
+
+
+def _select(urls: pa.Array, result: pl.Expr) -> pa.Array:
+    import polars as pl
+
+    parts = pl.Series(urls, dtype=pl.String).str.strip_chars().str.extract_groups(_PARTS).struct.unnest()
+    return parts.select(result).to_series().to_arrow().cast(pa.string())
