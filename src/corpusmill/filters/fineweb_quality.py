@@ -1,0 +1,51 @@
+"""FineWeb's own rules (Penedo et al. 2024). The Chinese limits are FineWeb-2's."""
+
+from collections.abc import Iterator
+
+from pydantic import NonNegativeInt
+
+from corpusmill.filters.prose_rules import ProseFilter, Ratio, Share, share
+from corpusmill.step import Batch, Drop
+from corpusmill.text.repeats import repeated_lines
+from corpusmill.text.segment import Segments
+from corpusmill.text.tokens import CHINESE_STOP, END_MARK, THAI
+
+
+class FinewebQuality(ProseFilter):
+    """Drop documents that are mostly lists, short lines or repeated lines."""
+
+    min_punctuated_lines: Share = 0.12
+    """Share of lines that end in a sentence's end mark, or have a `。` anywhere."""
+    zh_min_punctuated_lines: Share = 0.106
+    """`min_punctuated_lines` for Chinese."""
+    max_short_lines: Share = 0.67
+    """Share of lines that are short."""
+    zh_max_short_lines: Share = None
+    """`max_short_lines` for Chinese."""
+    short_line_chars: NonNegativeInt = 30
+    """A line of at most this many characters is short."""
+    max_duplicate_line_chars: Share = 0.01
+    """Share of characters in lines that equal an earlier one."""
+    zh_max_duplicate_line_chars: Share = 0.1
+    """`max_duplicate_line_chars` for Chinese."""
+    max_newlines_per_word: Ratio = 0.3
+    """Most line breaks per word. Each punctuation mark counts as a word."""
+    zh_max_newlines_per_word: Ratio = 0.178
+    """`max_newlines_per_word` for Chinese."""
+
+    def rules(self, whole: Segments, batch: Batch) -> Iterator[Drop]:
+        text = self.judged(whole)
+        lines = text.line_count
+        yield Drop("empty", lines == 0)
+
+        # A Chinese paragraph often ends in a quotation mark or a byline, and Thai has no end mark.
+        punctuated = text.total(text.ends_with(END_MARK) | text.has(CHINESE_STOP, THAI))
+        yield self.rule("few_punctuated_lines", share(punctuated, lines), "min_punctuated_lines", whole)
+
+        short = text.total(text.lines["chars"] <= self.short_line_chars)
+        yield self.rule("short_lines", share(short, lines), "max_short_lines", whole)
+
+        newlines = text.total(text.lines["breaks"])
+        repeated = share(repeated_lines(text).chars, text.chars - newlines)
+        yield self.rule("duplicate_line_chars", repeated, "max_duplicate_line_chars", whole)
+        yield self.rule("many_newlines", share(newlines, text.words_and_marks), "max_newlines_per_word", whole)

@@ -1,0 +1,222 @@
+"""A batch of texts as lines of tokens, computed once for all the rules."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from corpusmill.text.hashing import MULTIPLIER
+from corpusmill.text.kernel import kernel
+from corpusmill.text.technical import technical_lines
+from corpusmill.text.tokens import (
+    HAN,
+    IDENTIFIER,
+    KANA,
+    KINDS,
+    NUMBER,
+    SPACE,
+    THAI,
+    WORD,
+    Classes,
+    Tokens,
+    char_classes,
+    kind_of,
+    length_of,
+    pack_token,
+    read_char,
+    read_token,
+)
+from corpusmill.text.utf8 import Bytes, Offsets, utf8_buffers, utf8_array
+
+#: A line that is not blank, without the white space around it.
+LINE = np.dtype(
+    [
+        ("digest", np.uint64),
+        ("start", np.int32),  # In bytes.
+        ("end", np.int32),
+        ("first_token", np.int32),
+        ("end_token", np.int32),
+        ("chars", np.int32),
+        ("gap", np.int32),  # Characters of white space since the last line,
+        ("breaks", np.int32),  # and the newlines among them.
+        ("kinds", np.int32),  # Bit k is set if the line has a token of kind k.
+    ]
+)
+Lines = NDArray[np.void]
+Mask = NDArray[np.bool_]
+Counts = NDArray[np.int64]
+Measures = NDArray[np.float64]
+
+#: What a token of each kind adds to the word count. jieba's words average 1.7 Han characters.
+WORD_WEIGHTS = np.zeros(KINDS)
+WORD_WEIGHTS[[WORD, IDENTIFIER, NUMBER, HAN, KANA, THAI]] = 1, 1, 1, 1 / 1.7, 1 / 2, 1 / 3
+SPACED = [WORD, IDENTIFIER, NUMBER]
+UNSPACED = [HAN, KANA, THAI]
+
+#: A row is measured as Chinese when more than this share of its words is in an unspaced script.
+_CHINESE_SHARE = 0.25
+#: A row with fewer words of prose than this is judged whole, or a bare table would face no rule.
+_MIN_PROSE_WORDS = 25
+
+
+@dataclass(frozen=True)
+class Segments:
+    data: Bytes
+    tokens: Tokens
+    lines: Lines
+    #: Row i has `lines[spans[i, 0]:spans[i, 1]]`. Lines that no row has may lie between.
+    spans: Offsets
+
+    def take(self, rows: NDArray[np.intp], /) -> Segments:
+        taken = replace(self, spans=self.spans[rows])
+        if "technical" in vars(self):
+            vars(taken)["technical"] = self.technical
+        return taken
+
+    def only(self, lines: Mask) -> Segments:
+        """The same rows, as if they had only these lines."""
+        return replace(self, lines=self.lines[lines], spans=_running_total(lines)[self.spans])
+
+    def total(self, per_line: NDArray[Any]) -> Counts:
+        """Sum a count or mask over each row's lines."""
+        running = _running_total(per_line)
+        return running[self.spans[:, 1]] - running[self.spans[:, 0]]
+
+    def has(self, *kinds: int) -> Mask:
+        """Which lines have a token of one of these kinds."""
+        return self.lines["kinds"] & sum(1 << kind for kind in kinds) != 0
+
+    def ends_with(self, *kinds: int) -> Mask:
+        """Which lines end in a token of one of these kinds."""
+        last = self.tokens[self.lines["end_token"] - 1].astype(np.uint8) % KINDS
+        return np.logical_or.reduce([last == kind for kind in kinds])
+
+    def strings(self, starts: NDArray[Any], ends: NDArray[Any]) -> pa.Array:
+        """The text between pairs of byte positions, which must not fall from one pair to the next."""
+        with_gaps = utf8_array(self.data, np.append(np.column_stack([starts, ends]), len(self.data)))
+        return with_gaps.take(np.arange(0, 2 * len(starts), 2))
+
+    @property
+    def line_count(self) -> Counts:
+        return self.spans[:, 1] - self.spans[:, 0]
+
+    @cached_property
+    def chars(self) -> Counts:
+        """Each row's length, up to its last token."""
+        return self.total(self.lines["chars"] + self.lines["gap"])
+
+    @cached_property
+    def _by_kind(self) -> Counts:
+        return _count_kinds(self.tokens, self.lines, self.spans)
+
+    def count(self, *kinds: int) -> Counts:
+        """Each row's tokens of these kinds, or of all kinds."""
+        return (self._by_kind[:, list(kinds or range(KINDS))] >> 32).sum(axis=1)
+
+    def length(self, *kinds: int) -> Counts:
+        """The characters in each row's tokens of these kinds, or of all kinds."""
+        return (self._by_kind[:, list(kinds or range(KINDS))] & 0xFFFFFFFF).sum(axis=1)
+
+    @cached_property
+    def unspaced_words(self) -> Measures:
+        return sum((self.count(kind) * WORD_WEIGHTS[kind] for kind in UNSPACED), np.zeros(len(self.spans)))
+
+    @cached_property
+    def words(self) -> Measures:
+        """Words and numbers. In unspaced scripts it is an estimate from the letters."""
+        return self.count(*SPACED) + self.unspaced_words
+
+    @cached_property
+    def words_and_marks(self) -> Measures:
+        return self.count() - self.count(*UNSPACED) + self.unspaced_words
+
+    @cached_property
+    def chinese(self) -> Mask:
+        """The rows that get the Chinese limits. Other unspaced scripts are among them."""
+        return self.unspaced_words > _CHINESE_SHARE * (self.count(WORD) + self.unspaced_words)
+
+    @cached_property
+    def technical(self) -> Mask:
+        """Which lines look like code, table rows or formulas."""
+        return technical_lines(self.data, self.tokens, self.lines, self.spans)
+
+    @cached_property
+    def prose(self) -> Segments:
+        """The rows without their technical lines. A row with hardly any prose stays whole."""
+        prose = self.only(~self.technical)
+        stays_whole = (prose.words < _MIN_PROSE_WORDS) & (prose.line_count < self.line_count)
+        if not stays_whole.any():
+            return prose
+        kept = ~self.technical
+        for first, end in self.spans[stays_whole]:
+            kept[first:end] = True
+        return self.only(kept)
+
+
+def segment(texts: pa.Array) -> Segments:
+    data, offsets = utf8_buffers(texts)
+    # Sized for the worst case; pages that are never written take no memory.
+    tokens = np.empty(len(data), np.uint64)
+    lines = np.empty(len(data) // 2 + len(texts), LINE)
+    bounds, token_count = _split(data, offsets, char_classes(), tokens, lines)
+    return Segments(data, tokens[:token_count], lines[: bounds[-1]], np.column_stack([bounds[:-1], bounds[1:]]))
+
+
+def _running_total(values: NDArray[Any]) -> Counts:
+    running = np.zeros(len(values) + 1, np.int64)
+    np.cumsum(values, out=running[1:])
+    return running
+
+
+@kernel
+def _split(data: Bytes, offsets: Offsets, classes: Classes, tokens: Tokens, lines: Lines) -> tuple[Offsets, int]:
+    bounds = np.zeros(len(offsets), np.int64)
+    token_count = line_count = 0
+    for row in range(len(offsets) - 1):
+        at, end = offsets[row], offsets[row + 1]
+        spaces = breaks = 0
+        while at < end:
+            code, char_class, after = read_char(data, at, classes)
+            if char_class & SPACE:
+                at, spaces, breaks = after, spaces + 1, breaks + (code == 0x0A)
+                continue
+            line = lines[line_count]
+            line["start"], line["first_token"], line["gap"], line["breaks"] = at, token_count, spaces, breaks
+            line_digest, line_end, follows_word = np.uint64(0), at, False
+            chars = kinds = spaces = breaks = 0
+            while at < end:
+                code, char_class, after = read_char(data, at, classes)
+                if char_class & SPACE:
+                    if code == 0x0A:
+                        break
+                    at, spaces, follows_word = after, spaces + 1, False
+                    continue
+                digest, length, kind, at = read_token(data, at, end, classes, follows_word)
+                token = pack_token(digest, length, kind)
+                tokens[np.uint64(token_count)] = token
+                token_count += 1
+                line_digest = (line_digest + (token >> np.uint64(24))) * MULTIPLIER
+                chars, kinds = chars + spaces + length, kinds | 1 << kind
+                spaces, line_end, follows_word = 0, at, kind <= NUMBER
+            line["end"], line["end_token"], line["digest"] = line_end, token_count, line_digest
+            line["chars"], line["kinds"] = chars, kinds
+            line_count += 1
+        bounds[row + 1] = line_count
+    return bounds, token_count
+
+
+@kernel
+def _count_kinds(tokens: Tokens, lines: Lines, spans: Offsets) -> Counts:
+    """By row and kind: tokens in the high 32 bits, and their characters in the low."""
+    totals = np.zeros((len(spans), KINDS), np.int64)
+    for row in range(len(spans)):
+        for number in range(spans[row, 0], spans[row, 1]):
+            for at in range(lines[number]["first_token"], lines[number]["end_token"]):
+                token = tokens[np.uint64(at)]
+                totals[row, np.uint64(kind_of(token))] += 1 << 32 | length_of(token)
+    return totals
