@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
 import pyarrow as pa
 
 if TYPE_CHECKING:
     import polars as pl
 
+_MAX_HOST_LENGTH = 255
 _PARTS = (
     r"(?s)^(?:(?:(?i:https?):)?//|(?<scheme>[A-Za-z][A-Za-z0-9+.-]*://))?(?:[^/?#]*@)?"
     r"(?<host>\[[^\]]*\]|[^/?#:]*)(?<port>:[^/?#]*)?(?<path>[^?#]*)(?:\?(?<query>[^#]*))?(?<fragment>#.*)?$"
@@ -21,8 +24,10 @@ _TRACKING = (
 
 
 def hosts(urls: pa.Array) -> pa.Array:
-    """Lower-case host names, without user, port or trailing dot."""
-    return _select(urls, _host())
+    """Lower-case ASCII host names, without user, port or trailing dot."""
+    import polars as pl
+
+    return _select(urls, pl.col("host"))
 
 
 def canonical_urls(urls: pa.Array) -> pa.Array:
@@ -39,7 +44,7 @@ def canonical_urls(urls: pa.Array) -> pa.Array:
     )
     pieces = [
         pl.col("scheme").str.to_lowercase(),
-        _host().str.strip_prefix("www."),
+        pl.col("host").str.strip_prefix("www."),
         pl.col("port").str.replace(r"^:(?:80|443)?$", ""),
         pl.col("path").str.strip_chars_end("/"),
         pl.when(query != "").then("?" + query),
@@ -49,14 +54,20 @@ def canonical_urls(urls: pa.Array) -> pa.Array:
     return _select(urls, pl.when(pl.col("host").is_not_null()).then(pl.concat_str(pieces, ignore_nulls=True)))
 
 
-def _host() -> pl.Expr:
-    import polars as pl
-
-    return pl.col("host").str.to_lowercase().str.strip_chars_end(".")
+def _punycode(host: str) -> str:
+    """`例子.中国` as the DNS spells it. A name that the DNS would refuse stays as it is."""
+    if len(host) <= _MAX_HOST_LENGTH:
+        with suppress(UnicodeError):
+            return unquote(host).encode("idna").decode()
+    return host
 
 
 def _select(urls: pa.Array, result: pl.Expr) -> pa.Array:
     import polars as pl
 
     parts = pl.Series(urls, dtype=pl.String).str.strip_chars().str.extract_groups(_PARTS).struct.unnest()
+    host = parts["host"]
+    if international := host.filter(host.str.contains(r"[%[:^ascii:]]")).unique().to_list():
+        host = host.replace(international, [_punycode(name) for name in international])
+    parts = parts.with_columns(host.str.to_lowercase().str.strip_chars_end("."))
     return parts.select(result).to_series().to_arrow().cast(pa.string())

@@ -1,0 +1,109 @@
+"""What boilerplate lines say, in English and Chinese. No pattern is about one particular site."""
+
+from corpusmill.filters.phrases import any_of
+
+_NETWORK = any_of("""
+    facebook|twitter|x|linkedin|pinterest|reddit|whatsapp|telegram|instagram|youtube|tumblr|tiktok|e-?mail
+    (?:新浪|腾讯)?微博|微信(?:好友|朋友圈)?|朋友圈|qq(?:空间|好友)?|豆瓣网?|人人网|脸书
+""")
+_NUMBER = r"\d[\d,.]*[k万]?\+?"
+_PUNCTUATION = r"[\s|｜丨┊·•>»›<«‹/\\:：,，、.。…!！?？\-–—_~()（）\[\]【】〖〗→←↑↓▲▼×※◆■]"
+_PAGE = r"(?:post|article|story|page|entry|topic|thread)s?"
+
+# Labels of controls, which no author would use as a heading or a list item.
+_CONTROL = any_of(rf"""
+    (?:skip|jump) to (?:the )?(?:main |primary |page )?(?:content|navigation|footer|search|sidebar|menu)
+    (?:back|return|scroll|go) to (?:the )?top(?: of (?:the )?page)?|(?:top|bottom) of page
+    (?:toggle|open|close) (?:main )?(?:nav|navigation|menu|sidebar)|loading(?:\.\.\.|…)
+    advertisements?|(?:story|article) continues below(?: (?:this )?ad(?:vertisement)?)?|sponsored (?:links|content)
+    (?:read|learn|show|load|see|view) more|continue reading|click here|click to (?:enlarge|expand|print)
+    (?:share|like|print|email|tweet|pin) this(?: {_PAGE})?(?: on| with (?:your )?friends)?|share {_PAGE}
+    (?:click to )?share (?:on|via|to) {_NETWORK}(?: \(opens in (?:a )?new (?:window|tab)\))?|copy link|link copied
+    (?:follow|like|find) us(?: on {_NETWORK}(?:(?:,| and|, and| or) {_NETWORK})*)?|pin it on pinterest
+    (?:subscribe|sign up) (?:to|for) (?:our|the) (?:free |weekly |daily |email )*(?:newsletters?|mailing list)(?: today| now)?
+    (?:subscribe|sign up|register|shop|buy) now|add to (?:cart|basket|wish ?list)|forgot (?:your )?password
+    (?:log|sign) ?in ?(?:or|/|\|) ?(?:register|sign ?up)|(?:already have|don't have) an account
+    leave a (?:reply|comment)|cancel reply|post (?:a )?comment|comments are closed|no comments yet
+    (?:previous|next|older|newer) {_PAGE}|[«‹←<] ?prev(?:ious)?|next ?[»›→>]|page \d+ of \d+
+    (?:related|recommended|recent|popular|similar) (?:posts|articles|stories|content|links|news)
+    you (?:may|might) also (?:like|enjoy|be interested in)|was this (?:page|article) helpful|edit this page
+    (?:accept|reject|allow|decline) all(?: cookies)?|accept cookies|cookie (?:settings|preferences)
+    manage (?:cookies|consent(?: preferences)?)|all rights reserved
+    {_NUMBER} (?:comments?|likes?|views?|shares?|replies|followers)|\d+ min(?:ute)?s? read
+    分享(?:本文|文章)?[到至]\s*{_NETWORK}?|分享本文|一键分享|复制链接|(?:加入|点击)收藏|收藏本[站页文]|设为首页
+    (?:返回|回到?)(?:顶部|顶端|首页|列表|目录)|跳转?[到至](?:正文|主要)(?:内容)?|打印(?:本[页文稿]|此[页文])
+    关闭(?:窗口|本页|页面)|(?:点击)?(?:查看|加载|阅读|展开)(?:更多|全文|原文)|更多 ?[>»]+|换一[换批]|加载中
+    [上下]一[篇页章条则]|相关(?:阅读|新闻|文章|推荐|链接|报道|资讯)|(?:推荐|延伸)阅读|猜[你您]喜欢|为[你您]推荐
+    热[门点](?:推荐|文章|新闻|评论)|精彩推荐|(?:最新|最热|网友|发表|我要|暂无)评论|我来说两句|关注我们
+    (?:立即|免费|马上|点击)(?:登录|登入|注册|订阅)|登[录入] ?[/|] ?注册|忘记密码|手机版|电脑版|客户端下载|下载客户端
+    字[号体](?:大小)?[:：][\s大中小ta+\-|【】\[\]]*|版权所有|扫一扫|扫码(?:关注|分享|下载)
+    (?:阅读|浏览|点击|评论|点赞|收藏|转发|人气)(?:量|数|次数)? ?[(（] ?{_NUMBER} ?[)）]
+    (?:阅读|浏览|点击)(?:量|数|次数)?[:：] ?{_NUMBER} ?次?|(?:[已共]?有 ?)?{_NUMBER} ?(?:条评论|人参与|人阅读|次阅读|次浏览)
+""")
+
+# Entries of menus and toolbars. Alone, each could be a heading or an item of a list.
+_ENTRY = any_of(rf"""
+    home(?: ?page)?|about(?: us)?|contact(?: us)?|blog|news|faqs?|help|menu|search|site ?map|rss|careers|advertise
+    (?:log|sign) ?(?:in|out|up)|register|subscribe|newsletter|my account|cart|shop|share|tweet|print|reply
+    privacy(?: policy)?|terms(?: of (?:use|service)| (?:and|&) conditions)?|cookie policy|previous|next
+    (?:网站)?首页|主页|关于(?:我们|本站)|联系(?:我们|方式)|网站(?:地图|导航|声明)|友情链接|广告(?:服务|合作)|招聘信息
+    诚聘英才|加入我们|(?:版权|法律|免责)声明|隐私权?(?:政策|声明|保护)|服务(?:条款|协议)|意见反馈|帮助中心
+    登[录入]|注册|退出|搜索|搜寻|订阅|分享|收藏|打印|列印|评论|回复|举报|点赞|转发|纠错|关闭|更多|广告
+    新闻|资讯|财经|体育|娱乐|论坛|博客|视频|专题|房产
+""")
+
+CONTROLS = rf"^{_PUNCTUATION}*(?:(?:{_ENTRY}|{_NETWORK}){_PUNCTUATION}+)*{_CONTROL}(?:{_PUNCTUATION}*(?:{_CONTROL}|{_ENTRY}|{_NETWORK}))*{_PUNCTUATION}*$"  # noqa: E501
+ENTRY = rf"^{_PUNCTUATION}*{_ENTRY}{_PUNCTUATION}*$"
+SEPARATOR = r"^[|｜丨┊·•»«›‹][\s|｜丨┊·•»«›‹]*$"
+
+_CRUMB = r"[^>»›→。，.!?=;{}]+"
+_ARROW = r"(?:-?>+|»|›|→)"
+_ITEM = r"[^|｜丨┊·•。，,.:：=\d]+"
+_BAR = r"\s*[|｜丨┊·•]\s*"
+_HAN_ITEM = r"[\p{Han}a-z]+"
+_GAP = r"[ \x{3000}\x{a0}\-]+"
+_YEAR = r"(?:19|20)\d\d"
+_NAME = r"(?:[\p{Han}a-z\d_·]+[\s、,，]*)"
+
+#: Whole short lines that are known by their shape.
+SHAPES = any_of(rf"""
+    ^(?:you are here:?\s*)?home\s*{_ARROW}(?:{_CRUMB}{_ARROW})*[^>»›→]*[^.>»›→]$|^you are here:
+    ^(?:[您你]?的?(?:当前|现在|目前|所在)的?(?:所在)?位置|[您你]的位置)\s*[:：].*(?:首页|主页|{_ARROW})
+    ^\p{{Han}}*(?:首页|主页)\s*{_ARROW}[^。，]*$|^(?:{_CRUMB}{_ARROW})+\s*(?:正文|文章内容|新闻内容)$
+    ^(?:{_ITEM}{_BAR})*{_ENTRY}{_BAR}(?:{_ITEM}{_BAR})*{_ENTRY}(?:{_BAR}{_ITEM})+{_BAR}?$
+    ^(?:{_ITEM}{_BAR})*{_ENTRY}{_BAR}(?:{_ITEM}{_BAR})*{_ENTRY}{_BAR}?$
+    ^\p{{Han}}*首页(?:{_GAP}{_HAN_ITEM}){{3,}}[\s|]*$|^{_ENTRY}(?:\s+{_ENTRY}){{2,}}$
+    ^[«‹←<【\[]*\s*(?:[上下]一[篇条则章](?:文章|新闻)?|(?:previous|next) (?:post|article|story))\s*[:：】\]]
+    ^[(（【\[]?\s*(?:责任编辑|责编|本文编辑|值班编辑|编辑|校对|审核|审校|监制|排版)\s*[:：/|｜丨]\s*{_NAME}?(?:[^。，：:]{{0,12}}[:：][^。，：:]{{0,8}})?[)）】\]]?$
+    ^(?:copyright\s*)?(?:©|ⓒ|copyright \(c\))|^copyright:? {_YEAR}(?:[-–, ][^.]*)?\.?$
+    (?:{_YEAR}|©).*all rights reserved|^all rights reserved\b|^(?:proudly )?powered by [^ ]+(?: version| v?\d.*)?$
+    ^[^。，“”"]*\s版权所有(?:\s[^。]*)?$|^[^。，“”"的]*(?:公司|网|社)版权所有$|^版权所有\s*[:：©\s,，(（]
+    ^[^。，]*(?:[京津沪渝冀豫云辽黑湘皖鲁新苏浙赣鄂桂甘晋蒙陕吉闽贵黔粤青藏川蜀宁琼] ?(?:icp ?[备证]|公网安备)) ?第?[\da-z][^。]*$
+""")
+
+_ASK = r"(?:please )?"
+_THIS_TEXT = r"(?:本文|本站|本网站?|本平台|本公众号|本号|此文|该文|文章|以上(?:内容|文章|信息)|上述内容)"
+
+#: Sentences in which a site speaks to its visitor. They may fill a paragraph, and must open it.
+NOTICES = "^[(（【\\[]?" + any_of(rf"""
+    (?:we|(?:this|our) (?:web ?)?site)(?: and our partners| also)? uses? (?:[a-z-]+ )?cookies(?:\.|,? (?:to|for|so|on|in order|and (?:other|similar)))
+    by (?:continuing|using|clicking|browsing)\b[^.]*\byou (?:agree|consent|accept)\b[^.]*(?:cookie|terms|privacy)
+    your email address will not be published|this site (?:uses akismet|is protected by recaptcha)
+    save my name, email|this field is for validation purposes|thank you! your submission has been received
+    oops! something went wrong while submitting|your browser does(?: not|n't) support
+    (?:you must (?:be )?|please )(?:log|sign)(?:ged|ed)? ?in (?:or (?:register|sign up) )?to (?:post|comment|reply|leave|answer|continue)
+    (?:log|sign) ?in (?:or (?:register|sign up) )?to (?:post comments|comment|reply|leave a comment)[^.]*\.?$
+    {_ASK}(?:subscribe to|sign up (?:for|to)|join) our [a-z ]*(?:newsletter|mailing list)[^.]*\.?$
+    {_ASK}(?:follow|like) us on {_NETWORK}[^.]*\.?$|{_ASK}enable javascript (?:to|in your browser)[^.]*\.?$
+    (?:disclaimer: )?the (?:views|opinions)(?: and opinions)? expressed (?:in this|here)[^.]*(?:not necessarily|those of the author)
+    (?:disclosure: )?this (?:post|article|page) (?:may )?contains? affiliate links
+    this material may not be published, broadcast
+    (?:免责|版权|特别|郑重|重要)?声明\s*[:：】\]]\s*[^。]*(?:{_THIS_TEXT}|转载|版权|仅供参考|不构成)
+    {_THIS_TEXT}[^。]*(?:仅代表作者|不代表[^。]*(?:观点|立场)|不构成[^。]*投资建议|版权归[^。]*所有|如有侵权|(?:不得|禁止|谢绝)转载)
+    (?:网友|所有|用户)评论仅|凡本[网站]注明|如有侵权|转载请(?:注明|联系|保留)|未经[^。，]*(?:授权|许可|允许)[^。]*(?:不得|禁止|严禁|请勿)[^。]*转载
+    (?:请|欢迎)?(?:使?用|打开)?(?:微信|手机)?(?:扫一扫|扫码|扫描[^。，]*二维码|长按[^。]*二维码|识别[^。，]*二维码)[，,\s]*(?:即可|[在用]手机上?)?(?:关注|分享|打开当前|查看本|阅读|下载[^。，]*(?:app|客户端))[^。]*。?$
+    (?:请?用)?微信扫(?:一扫|描二维码)$|(?:更多[^。，]*[，,]\s*)?(?:欢迎|敬请|请)(?:扫码)?关注[^。]*(?:公众号|官方微[信博])[^。]*。?$
+    请?先?登[录入]后(?:才能|才可以?|即可|方可|再)?(?:发表|参与|进行)?(?:评论|留言|回复|回帖)[^。，]*。?$
+    (?:本网站|本站|我们)(?:将|会)?使用\s*cookies?\s*(?:[来以为。，]|技术|及|和)|为了?[^。]*(?:体验|服务)，(?:本网站|本站|我们)使用\s*cookie
+    [您你]的浏览器不支[持援]
+""")  # fmt: skip

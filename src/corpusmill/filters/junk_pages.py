@@ -1,0 +1,89 @@
+"""The `junk_pages` step."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import ClassVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pydantic import Field
+
+from corpusmill.filters.garbled import count_damage
+from corpusmill.filters.junk_notices import ANY_NOTICE, NOTICES, SMALL_TALK
+from corpusmill.filters.kinds import is_prose
+from corpusmill.filters.phrases import matches
+from corpusmill.step import Batch, Drop, Step, Verdict
+
+#: A longer page is more than a notice, whatever it says.
+_MAX_NOTICE_PAGE_BYTES = 3000
+#: A shorter line or sentence is a menu entry, a button or a heading.
+_MIN_SENTENCE_BYTES = 36
+_SENTENCE_END = r"([.!?] |[。！？])"
+
+_MIN_DAMAGED_CHARACTERS = 4
+_MAX_MISREAD_NON_ASCII = 0.75
+_MIN_MISREAD_SHARE = 0.005
+_ABOUT_CHARSETS = r"mojibake|utf-?8|unicode|charset|encod(?:ed|ing)|乱码|编码"
+
+
+class JunkPages(Step):
+    """Drops error pages, bot checks, login walls, bare cookie notices and garbled text."""
+
+    min_content_bytes: int = Field(150, ge=0)
+    """A page that shows a notice stays if its other sentences hold this many bytes."""
+    max_lost_share: float = Field(0.02, ge=0, le=1)
+    """The largest share of characters that may be U+FFFD or control characters."""
+    max_misread_share: float = Field(0.2, ge=0, le=1)
+    """The largest share of characters that may be mojibake."""
+
+    reads: ClassVar[Sequence[str]] = ("text", "kind")
+
+    def __call__(self, batch: Batch) -> Verdict:
+        prose = is_prose(batch)
+        return Verdict(drop=[*self._garbled(batch["text"], prose), *self._notices(batch["text"], prose)])
+
+    def _garbled(self, texts: pa.Array, judged: NDArray[np.bool_]) -> list[Drop]:
+        import polars as pl
+
+        damage = count_damage(texts)
+        judged = judged & (damage.lost + damage.misread >= _MIN_DAMAGED_CHARACTERS)
+        lost = damage.lost / np.maximum(damage.characters, 1)
+        misread = damage.misread / np.maximum(damage.characters, 1)
+        # In English a wrong charset spoils only quotes and accents, but it spoils all of them.
+        of_non_ascii = damage.misread / np.maximum(damage.non_ascii, 1)
+        throughout = judged & (of_non_ascii > _MAX_MISREAD_NON_ASCII) & (misread > _MIN_MISREAD_SHARE)
+        if throughout.any():
+            throughout[throughout] = ~matches(pl.Series(texts.filter(throughout)), _ABOUT_CHARSETS)
+        return [
+            Drop("garbled", judged & (lost > self.max_lost_share), lost, self.max_lost_share),
+            Drop("garbled", judged & (misread > self.max_misread_share), misread, self.max_misread_share),
+            Drop("garbled", throughout, of_non_ascii, _MAX_MISREAD_NON_ASCII),
+        ]
+
+    def _notices(self, texts: pa.Array, judged: NDArray[np.bool_]) -> list[Drop]:
+        import polars as pl
+
+        pages = pl.Series(texts).fill_null("")
+        short = np.flatnonzero(judged & (pages.str.len_bytes().to_numpy() <= _MAX_NOTICE_PAGE_BYTES))
+        if len(short) == 0:
+            return []
+        split = pages.gather(short).str.replace_all(_SENTENCE_END, "$1\n").str.split("\n")
+        rows = np.repeat(short, split.list.len().to_numpy())
+        sentences = split.explode().str.strip_chars(" \t\r\xa0\u3000\ufeff•#")
+        notice = matches(sentences, ANY_NOTICE)
+        if not notice.any():
+            return []
+
+        sizes = sentences.str.len_bytes().to_numpy()
+        is_content = ~notice & (sizes >= _MIN_SENTENCE_BYTES) & np.isin(rows, rows[notice])
+        is_content[is_content] = ~matches(sentences.filter(is_content), SMALL_TALK)
+        content = np.bincount(rows, sizes * is_content, len(texts))
+        notice &= content[rows] < self.min_content_bytes
+        drops = []
+        for reason, pattern in NOTICES.items() if notice.any() else ():
+            where = np.zeros(len(texts), np.bool_)
+            where[rows[notice][matches(sentences.filter(notice), pattern)]] = True
+            drops.append(Drop(reason, where, content, self.min_content_bytes))
+        return drops

@@ -1,0 +1,93 @@
+"""The `language` step."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pydantic import Field, field_validator
+
+from corpusmill.filters.kinds import is_prose
+from corpusmill.filters.language_census import UNPLACED, take_census
+from corpusmill.filters.language_codes import UNDETERMINED, check_code, standard_code
+from corpusmill.schema import STRING
+from corpusmill.step import Batch, Drop, Step, Verdict
+
+#: The lowest score for languages that `keep` lists without one.
+DEFAULT_MIN_SCORE = 0.5
+
+_COUNTED = ("zh", "ja", "ko", "en")
+#: A smaller share of unplaced text is not worth a call to the trigram detector.
+_NEGLIGIBLE_SHARE = 0.1
+
+
+class Language(Step):
+    """Names each document's language, and drops the languages that are not wanted."""
+
+    keep: dict[str, Annotated[float, Field(ge=0, le=1)]] | None = Field(None, min_length=1)
+    """The lowest score for each wanted language, or a list of codes (0.5 each). Unset, it only scores."""
+
+    reads: ClassVar[Sequence[str]] = ("text", "kind", "language")
+    writes: ClassVar[Mapping[str, pa.DataType]] = {"language": STRING, "language_score": pa.float64()}
+
+    @field_validator("keep", mode="before")
+    @classmethod
+    def _scores_by_code(cls, keep: Any) -> Any:
+        if isinstance(keep, str):
+            keep = [keep]
+        if isinstance(keep, list | tuple | set):
+            keep = {code if code is False else str(code): DEFAULT_MIN_SCORE for code in keep}
+        if isinstance(keep, dict):
+            # YAML reads Norwegian's code, `no`, as false.
+            keep = {"no" if code is False else str(code): score for code, score in keep.items()}
+            for code in keep:
+                check_code(code)
+        return keep
+
+    def __call__(self, batch: Batch) -> Verdict:
+        labels = batch["language"].to_numpy(zero_copy_only=False).astype(object)
+        scores = np.ones(len(batch))
+        unlabelled = np.flatnonzero([not label for label in labels])
+        texts = batch["text"] if len(unlabelled) == len(batch) else batch["text"].take(unlabelled)
+        labels[unlabelled], scores[unlabelled] = identify(texts)
+        columns = {"language": pa.array(labels, STRING), "language_score": scores}
+        if self.keep is None:
+            return Verdict(columns)
+
+        limit_by_label = {label: self.keep.get(standard_code(label), np.nan) for label in set(labels)}
+        limits = np.array([limit_by_label[label] for label in labels], np.float64)
+        prose = is_prose(batch)
+        drop = [
+            Drop("other_language", prose & np.isnan(limits), scores),
+            Drop("low_language_score", prose & (scores < limits), scores, limits),
+        ]
+        return Verdict(columns, drop)
+
+
+def identify(texts: pa.Array) -> tuple[NDArray[np.object_], NDArray[np.float64]]:
+    """Each text's main language, and the share of its prose that is in that language."""
+    census = take_census(texts)
+    amounts = census.amounts
+    totals = amounts.sum(axis=1)
+    names = np.tile(np.array([*_COUNTED, UNDETERMINED], object), (len(texts), 1))
+    for row in np.flatnonzero(amounts[:, UNPLACED] > _NEGLIGIBLE_SHARE * totals):
+        code, confidence = _detect(census.samples[row].as_py())
+        unplaced = amounts[row, UNPLACED]
+        amounts[row, UNPLACED] = 0
+        column = _COUNTED.index(code) if code in _COUNTED else UNPLACED
+        names[row, column] = code
+        amounts[row, column] += unplaced * confidence
+    rows, best = np.arange(len(texts)), amounts.argmax(axis=1)
+    found = amounts[rows, best]
+    # The constant keeps a text of a word or two from being certain.
+    return np.where(found > 0, names[rows, best], UNDETERMINED), np.round(found / (totals + 0.1), 4)
+
+
+def _detect(sample: str) -> tuple[str, float]:
+    from turbohtml.detect import detect_language
+
+    match = detect_language(sample)
+    return (standard_code(match.language), match.confidence) if match.language else (UNDETERMINED, 0.0)

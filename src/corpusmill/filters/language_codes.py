@@ -1,0 +1,52 @@
+"""Language codes: the detector's, the ones that rows arrive with, and the ones that users type."""
+
+import re
+
+# The detector's ISO 639-3 code, our ISO 639-1 code, and other spellings that a user might try.
+_DETECTED = """
+afr af afrikaans, aka ak akan, amh am amharic, ara ar arabic, aze az azerbaijani, bel be belarusian,
+ben bn bengali, bul bg bulgarian, cat ca catalan, ces cs czech cze cz, cym cy welsh wel, dan da danish dk,
+cmn zh chinese mandarin zho chi cn tw hk 中文 汉语 漢語, deu de german ger, ell el greek gre gr,
+eng en english us gb 英文 英语, epo eo esperanto, est et estonian, fin fi finnish, fra fr french fre,
+guj gu gujarati, heb he hebrew iw, hin hi hindi, hrv hr croatian, hun hu hungarian, hye hy armenian,
+ind id indonesian, ita it italian, jav jv javanese, jpn ja japanese jp jap, kan kn kannada, kat ka georgian,
+khm km khmer, kor ko korean kr, lat la latin, lav lv latvian, lit lt lithuanian, mal ml malayalam,
+mar mr marathi, mkd mk macedonian, mya my burmese, nep ne nepali, nld nl dutch dut, nob no norwegian nor nb,
+ori or odia, pan pa punjabi, pes fa persian farsi fas per, pol pl polish, por pt portuguese,
+ron ro romanian rum, rus ru russian, sin si sinhala, slk sk slovak slo, slv sl slovene slovenian,
+sna sn shona, spa es spanish, srp sr serbian, swe sv swedish, tam ta tamil, tel te telugu, tgl tl tagalog,
+tha th thai, tuk tk turkmen, tur tr turkish, ukr uk ukrainian ua, urd ur urdu, uzb uz uzbek,
+vie vi vietnamese vn, yid yi yiddish, zul zu zulu
+"""
+_ENTRIES = [entry.split() for entry in _DETECTED.split(",")]
+_BY_SPELLING = {spelling: entry[1] for entry in _ENTRIES for spelling in entry}
+
+# The rest of ISO 639-1. Only a source can put these on a row.
+_UNDETECTED = """
+aa ab ae an as av ay ba bi bm bo br bs ce ch co cr cu cv dv dz ee eu ff fj fo fy ga gd gl gn gv ha ho ht hz ia
+ie ig ii ik io is iu kg ki kj kk kl ks ku kv kw ky lb lg li ln lo lu mg mh mi mn ms mt na nd ng nn nr nv ny oc
+oj om os pi ps qu rm rn rw sa sc sd se sg sm so sq ss st su sw tg ti tn to ts tt ty ug ve vo wa wo xh yo za
+"""
+
+UNDETERMINED = "und"
+
+
+def standard_code(label: str) -> str:
+    """`zh` for `zh-Hant`, `ZH_cn`, `cmn_Hani` or `Chinese`."""
+    primary = re.split(r"[-_ ]", label.strip().lower())[0]
+    return _BY_SPELLING.get(primary, primary)
+
+
+def check_code(label: str) -> None:
+    """Raise ValueError, naming the likely code, unless rows can carry this one."""
+    code = standard_code(label)
+    if code in _BY_SPELLING or code in _UNDETECTED.split() or re.fullmatch("[a-z]{3}", code):
+        if code == label:
+            return
+        raise ValueError(f"{label!r} is not a language code here. Write {code!r}.")
+    from difflib import get_close_matches
+
+    names = [spelling for spelling in _BY_SPELLING if len(spelling) > 3]
+    close = get_close_matches(label.lower(), names, n=1)
+    advice = f"Did you mean {_BY_SPELLING[close[0]]!r}?" if close else "Use ISO 639-1, such as zh, en or ja."
+    raise ValueError(f"{label!r} is not a language code. {advice}")

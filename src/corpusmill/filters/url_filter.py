@@ -1,0 +1,130 @@
+"""The `url_filter` step."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pydantic import Field
+
+from corpusmill.errors import UsageError
+from corpusmill.filters.url_lists import ListFile, Unit, UrlList, read_entries, unescaped
+from corpusmill.step import Batch, Drop, Step, Verdict
+
+if TYPE_CHECKING:
+    import polars as pl
+
+_ADDRESS_LISTS: dict[str, Unit] = {
+    "blocked_domains": "domains",
+    "blocked_urls": "urls",
+    "allowed_domains": "domains",
+    "allowed_urls": "urls",
+}
+_WORD_LISTS = ("strict_substrings", "hard_words", "soft_words")
+_NOT_ALPHANUMERIC = r"[^\p{L}\p{N}]+"
+
+
+class UrlFilter(Step):
+    """Drops documents by their domain, their URL or the words in it.
+
+    Each list holds entries, files of entries written as `{file: PATH}`, or both.
+    """
+
+    blocked_domains: list[str | ListFile] = Field([])
+    """Domains to drop, with their subdomains."""
+    blocked_urls: list[str | ListFile] = Field([])
+    """URLs to drop, with everything below them: `a.com/ads` covers `a.com/ads/1` but not `a.com/adsl`."""
+    allowed_domains: list[str | ListFile] = Field([])
+    """Domains that pass whatever the other lists say."""
+    allowed_urls: list[str | ListFile] = Field([])
+    """URLs that pass, with everything below them, whatever the other lists say."""
+    strict_substrings: list[str | ListFile] = Field([])
+    """Drop a URL that holds one of these anywhere, even split by punctuation."""
+    hard_words: list[str | ListFile] = Field([])
+    """Drop a URL that holds one of these as a whole word."""
+    soft_words: list[str | ListFile] = Field([])
+    """Drop a URL that holds more than `max_soft_words` different ones of these as whole words."""
+    max_soft_words: int = Field(1, ge=0)
+    """How many different soft words a URL may hold."""
+
+    reads: ClassVar[Sequence[str]] = ("url",)
+
+    def side_files(self) -> Sequence[str]:
+        return [entry.file for _, entry in self._entries() if isinstance(entry, ListFile)]
+
+    def check(self) -> None:
+        for setting, entry in self._entries():
+            if isinstance(entry, ListFile):
+                entry.check()
+            elif setting in _ADDRESS_LISTS and _looks_like_file(entry, _ADDRESS_LISTS[setting]):
+                raise UsageError(f"{setting}: to read {entry} as a list, write {{file: {entry}}}.")
+            elif _ADDRESS_LISTS.get(setting) == "domains" and "/" in entry.split("//")[-1].rstrip("/"):
+                other = setting.replace("domains", "urls")
+                raise UsageError(f"{setting}: {entry} is not a domain. Put it in {other}.")
+
+    def load(self) -> None:
+        _ = self._addresses, self._words
+
+    def __call__(self, batch: Batch) -> Verdict:
+        urls = batch["url"]
+        listed = {setting: addresses.covers(urls) for setting, addresses in self._addresses.items()}
+        words = self._count_words(urls) if self._words else {}
+        nowhere = np.zeros(len(batch), np.bool_)
+        judged = ~(listed.get("allowed_domains", nowhere) | listed.get("allowed_urls", nowhere))
+        drop = [
+            Drop("blocked_domain", judged & listed.get("blocked_domains", nowhere)),
+            Drop("blocked_url", judged & listed.get("blocked_urls", nowhere)),
+        ]
+        for setting, reason, limit in (
+            ("strict_substrings", "strict_substring", 0),
+            ("hard_words", "hard_word", 0),
+            ("soft_words", "soft_words", self.max_soft_words),
+        ):
+            if setting in words:
+                drop.append(Drop(reason, judged & (words[setting] > limit), words[setting], limit))
+        return Verdict(drop=drop)
+
+    def _entries(self) -> list[tuple[str, str | ListFile]]:
+        return [(name, entry) for name in (*_ADDRESS_LISTS, *_WORD_LISTS) for entry in getattr(self, name)]
+
+    @cached_property
+    def _addresses(self) -> dict[str, UrlList]:
+        lists = _ADDRESS_LISTS.items()
+        return {name: UrlList(getattr(self, name), unit) for name, unit in lists if getattr(self, name)}
+
+    @cached_property
+    def _words(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for name in _WORD_LISTS:
+            for entries in read_entries(getattr(self, name)) if getattr(self, name) else ():
+                found.setdefault(name, []).extend(word for word in _searchable(entries, name) if word.strip())
+        return found
+
+    def _count_words(self, urls: pa.Array) -> dict[str, NDArray[Any]]:
+        urls = unescaped(urls.fill_null(""))
+        return {
+            name: _searchable(urls, name).str.extract_many(words, overlapping=True).list.n_unique().to_numpy()
+            for name, words in self._words.items()
+        }
+
+
+def _searchable(texts: pa.Array, setting: str) -> pl.Series:
+    """URLs or list entries, spelt so that a match is a plain substring."""
+    import polars as pl
+
+    lower = pl.Series(texts, dtype=pl.String).str.to_lowercase()
+    if setting == "strict_substrings":
+        return lower.str.replace_all(_NOT_ALPHANUMERIC, "")
+    # Chinese marks no word boundaries, so each character is a word.
+    return (" " + lower + " ").str.replace_all(r"\p{Han}", " $0 ").str.replace_all(_NOT_ALPHANUMERIC, " ")
+
+
+def _looks_like_file(entry: str, unit: Unit) -> bool:
+    if unit == "domains" and entry.endswith((".txt", ".gz")):
+        return True
+    return len(entry.encode()) < 256 and Path(entry).is_file()

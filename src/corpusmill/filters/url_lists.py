@@ -1,0 +1,132 @@
+"""Lists of domains and URLs as sorted, memory-mapped hashes, and the kernels that look URLs up in them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+from urllib.parse import unquote
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict
+
+from corpusmill.cache import cached_array
+from corpusmill.errors import UsageError
+from corpusmill.text import urls as url_spelling
+from corpusmill.text.hashing import scramble
+from corpusmill.text.kernel import kernel
+from corpusmill.text.utf8 import Bytes, Offsets, utf8_buffers
+
+Hashes = NDArray[np.uint64]
+Unit = Literal["domains", "urls"]
+
+_LINES_AT_ONCE = 200_000
+_DOT, _SLASH, _QUESTION, _AMPERSAND, _HASH = b"./?&#"
+
+
+class ListFile(BaseModel):
+    """A file with one entry a line. It may be compressed; `#` starts a comment."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    file: str
+
+    def lines(self) -> Iterator[str]:
+        import fsspec
+
+        with fsspec.open(self.file, "rt", compression="infer", encoding="utf-8-sig", errors="replace") as file:
+            yield from file
+
+    def check(self) -> None:
+        import zlib
+
+        try:
+            has_nul = any("\0" in line for line in islice(self.lines(), 100))
+        except (OSError, EOFError, ValueError, ImportError, zlib.error) as error:
+            raise UsageError(f"Cannot read the list {self.file}: {error}") from error
+        if has_nul:
+            raise UsageError(f"The list {self.file} is not UTF-8 text. Unpack it, or save it as UTF-8.")
+
+    def digest(self) -> str:
+        import fsspec
+
+        digest = xxhash.xxh3_128()
+        with fsspec.open(self.file, "rb") as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
+        return digest.hexdigest()
+
+
+Entries = Sequence[str | ListFile]
+
+
+def read_entries(entries: Entries) -> Iterator[pa.Array]:
+    """The inline entries and those in the files, a slice at a time."""
+    import polars as pl
+
+    sources = [iter([entry for entry in entries if isinstance(entry, str)])]
+    sources += [entry.lines() for entry in entries if isinstance(entry, ListFile)]
+    for lines in sources:
+        while some := list(islice(lines, _LINES_AT_ONCE)):
+            cleaned = pl.Series(some).str.replace(r"(?s)(?:^|\s)#.*", "").str.strip_chars()
+            yield cleaned.filter(cleaned != "").to_arrow()
+
+
+def unescaped(urls: pa.Array) -> pa.Array:
+    """With percent escapes decoded, so that `%E8%B5%8C` and `赌` are one spelling."""
+    return pa.array([url and unquote(url) for url in urls.to_pylist()], pa.string())
+
+
+class UrlList:
+    """Domains, which cover their subdomains, or URLs, which cover everything below them."""
+
+    def __init__(self, entries: Entries, unit: Unit) -> None:
+        self._unit = unit
+        parts = [entry.digest() if isinstance(entry, ListFile) else entry for entry in entries]
+        code = [Path(path).read_text("utf-8") for path in (__file__, url_spelling.__file__)]
+        name = xxhash.xxh3_128_hexdigest(repr([parts, code]).encode())
+        self._hashes = cached_array(f"{unit}-{name}", lambda: self._build(entries))
+
+    def covers(self, urls: pa.Array) -> NDArray[np.bool_]:
+        return self._scan(urls, self._hashes)[1]
+
+    def _build(self, entries: Entries) -> Hashes:
+        import polars as pl
+
+        nothing = np.frombuffer(b"", np.uint64)
+        hashes = [nothing]
+        for some in read_entries(entries):
+            # Lists in the wild write `*.a.com`, `.a.com`, or `0.0.0.0 a.com` as in a hosts file.
+            bare = pl.Series(some).str.replace(r"^(?:(?:0\.0\.0\.0|127\.0\.0\.1)\s+)?(?:\*?\.)?", "")
+            hashes.append(self._scan(bare.str.strip_suffix("*").to_arrow(), nothing)[0])
+        return np.unique(np.concatenate(hashes))
+
+    def _scan(self, urls: pa.Array, listed: Hashes) -> tuple[Hashes, NDArray[np.bool_]]:
+        by_domain = self._unit == "domains"
+        keys = url_spelling.hosts(urls) if by_domain else unescaped(url_spelling.canonical_urls(urls))
+        return _scan(*utf8_buffers(keys), by_domain, listed)
+
+
+@kernel
+def _scan(data: Bytes, offsets: Offsets, by_domain: bool, listed: Hashes) -> tuple[Hashes, NDArray[np.bool_]]:
+    """Each key's hash, and whether it or an ancestor is listed. Domains are read from their end."""
+    hashes = np.zeros(len(offsets) - 1, np.uint64)
+    covered = np.zeros(len(offsets) - 1, np.bool_)
+    for row in range(len(hashes)):
+        key = data[offsets[row] : offsets[row + 1]]
+        key = key[::-1] if by_domain else key[::1]
+        state = np.uint64(1)
+        for index in range(len(key)):
+            state = scramble(state + np.uint64(key[index]))
+            if index + 1 < len(key):
+                following = key[index + 1]
+                if following != _DOT if by_domain else following not in (_SLASH, _QUESTION, _AMPERSAND, _HASH):
+                    continue
+            place = np.searchsorted(listed, state)
+            covered[row] |= place < len(listed) and listed[place] == state
+        hashes[row] = state
+    return hashes, covered
