@@ -1,0 +1,156 @@
+"""Finds the records of a WARC or ARC file, and the next good one after damage."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from corpusmill.schema import MAX_DOCUMENT_BYTES
+from corpusmill.sources.formats import Format
+from corpusmill.sources.payload import (
+    BLANK_LINE,
+    MAX_HEAD_BYTES,
+    Fields,
+    add_page,
+    add_text,
+    is_candidate,
+    record_row,
+)
+from corpusmill.sources.rows import Rows
+from corpusmill.sources.stream import Piece, Stream
+from corpusmill.step import Chunk
+
+_LARGEST_HELD = MAX_DOCUMENT_BYTES + MAX_HEAD_BYTES
+#: Some crawlers state a length that is a few bytes short. Such a record is still worth keeping.
+_SLACK = 16
+_NOT_LINE_END = re.compile(rb"(?=[^\r\n])")
+_WARC_START = rb"WARC/\d{1,2}\.\d{1,2}\r?\n"
+_WARC_FIELD = re.compile(r"\n([\w-]+)[ \t]*:(.*(?:\n[ \t].*)*)")
+_ARC_LINE = (
+    rb"([a-z]{2,12}:[^\n]{1,4000}?) [\w.:-]{1,45} (\d{12,18}) ([^\s]{1,99})(?: [^\n]{0,999})? (\d{1,15})\r?\n"
+)
+
+
+@dataclass(frozen=True)
+class _Dialect:
+    #: Matches, with no width, where a record starts.
+    start: re.Pattern[bytes]
+    #: The bytes that `start` needs to see.
+    reach: int
+    #: The line ends that close a record.
+    closing_lines: int
+    #: Consumes the header. One that is unfinished has no length.
+    read_header: Callable[[Stream], Fields]
+
+
+def _warc_header(stream: Stream) -> Fields:
+    for size in (768, 1 << 13, MAX_HEAD_BYTES):
+        window = stream.peek(size)
+        if blank := BLANK_LINE.search(window):
+            break
+    head = window[: blank.end() if blank else size].tobytes()
+    if (following := head.find(b"WARC/", 1)) > 0 and (restart := _WARC.start.search(head, following)):
+        head, blank = head[: restart.start()], None
+    stream.skip(len(head))
+    text = (head if blank else head.rpartition(b"\n")[0]).decode(errors="replace")
+    fields = {name.lower(): value.strip() for name, value in _WARC_FIELD.findall(text)}
+    return fields if blank else fields | {"content-length": ""}
+
+
+def _arc_header(stream: Stream) -> Fields:
+    line = re.match(_ARC_LINE, stream.peek(_ARC.reach))
+    assert line
+    stream.skip(line.end())
+    url, date, content_type, length = (part.decode(errors="replace") for part in line.groups())
+    return {
+        "warc-type": "warcinfo" if url.startswith("filedesc:") else "response",
+        "warc-target-uri": url,
+        "warc-date": f"{date[:4]}-{date[4:6]}-{date[6:8]}T{date[8:10]}:{date[10:12]}:{date[12:14] or '00'}Z",
+        "content-type": content_type,
+        "content-length": length,
+    }
+
+
+_WARC = _Dialect(re.compile(rb"(?=%s[A-Za-z][\w-]{0,48}:)" % _WARC_START), 64, 2, _warc_header)
+_ARC = _Dialect(re.compile(rb"(?=%s)" % _ARC_LINE), 5300, 0, _arc_header)
+
+
+def read_archive(stream: Stream, rows: Rows, format: Format) -> Iterator[Chunk]:
+    dialect = _ARC if format == "arc" else _WARC
+    while True:
+        while stream.read_through(_NOT_LINE_END, Piece(0)) is not None:
+            if rows.full:
+                yield rows.chunk(stream.bytes_read, stream.place())
+            if dialect.start.match(stream.peek(dialect.reach)):
+                _read_record(stream, rows, dialect, pages=format != "wet")
+            else:
+                rows.damage(f"There is data that is no record near byte {stream.bytes_read}.")
+                _skip_to_record(stream, dialect)
+        if not (sentence := stream.mend()):
+            break
+        rows.damage(sentence)
+    yield from rows.finish(stream.bytes_read)
+
+
+def _skip_to_record(stream: Stream, dialect: _Dialect) -> None:
+    stream.read_through(dialect.start, Piece(0), dialect.reach)
+
+
+def _read_record(stream: Stream, rows: Rows, dialect: _Dialect, pages: bool) -> None:
+    name = f"The record near byte {(stream.place() or {}).get('offset', stream.bytes_read)}"
+    fields = dialect.read_header(stream)
+    stated = fields.get("content-length", "")
+    if stated.isdecimal() and len(stated) < 20:
+        length = int(stated)
+        block, fault = _read_block(stream, length, dialect)
+    else:
+        length, block, fault = 0, memoryview(b""), ("truncated_record", "has an unfinished header")
+        _skip_to_record(stream, dialect)
+    if fault:
+        reason, problem = fault
+        # At a break in the compressed data, the break's own sentence says it all.
+        sentence = None if not stream.peek(1) and stream.broken else f"{name} {problem}."
+        if reason and is_candidate(fields, block):
+            return rows.error(record_row(fields), reason, sentence)
+        if sentence:
+            rows.damage(sentence)
+    if not is_candidate(fields, block):
+        return
+    if fields["warc-type"].lower() == "conversion":
+        add_text(rows, fields, block, length, name)
+    elif pages:
+        add_page(rows, fields, block, length, name)
+    else:
+        rows.drop(record_row(fields), "no_text")
+
+
+def _read_block(stream: Stream, length: int, dialect: _Dialect) -> tuple[memoryview, tuple[str, str] | None]:
+    """The record's content, and its fault: the ledger's reason (empty if still usable) and a phrase."""
+    cut = ("truncated_record", "is cut short")
+    if length > _LARGEST_HELD:
+        return stream.peek(MAX_HEAD_BYTES), cut if stream.skip(length) < length else None
+    # Looking past the end also makes the decompressor check the member's checksum.
+    wanted = length + _SLACK + dialect.reach
+    window = stream.peek(wanted)
+    block, after = window[:length], window[length:].tobytes()
+    if len(window) < wanted and stream.broken and stream.broken.suspect_bytes > len(after):
+        stream.skip(len(window))
+        return block, ("corrupt_record", "is corrupt")
+    rest = after.lstrip(b"\r\n")
+    is_closed = after.count(b"\n", 0, len(after) - len(rest)) >= dialect.closing_lines
+    following = dialect.start.search(after)
+    if len(block) == length and (not rest or (following and following.start() <= _SLACK)):
+        stream.skip(length)
+        return block, None if rest or is_closed else ("", "lacks its closing lines: the file is cut short")
+    # The stated length may have swallowed good records.
+    if (swallowed := dialect.start.search(window)) and swallowed.start() < length:
+        stream.skip(swallowed.start())
+        return block, cut
+    stream.skip(len(block))
+    if len(block) < length:
+        return block, cut
+    if is_closed and after.startswith((b"\r", b"\n")):
+        return block, None
+    _skip_to_record(stream, dialect)
+    return block, ("bad_length", "does not end where its header says")

@@ -1,0 +1,79 @@
+"""Streams a sample of Common Crawl's files."""
+
+from __future__ import annotations
+
+import gzip
+import hashlib
+import zlib
+from collections.abc import Iterator
+from typing import Any, ClassVar, Literal
+
+from pydantic import ConfigDict, Field
+
+from corpusmill.errors import RunError, UsageError
+from corpusmill.sources.archive import read_archive
+from corpusmill.sources.rows import Rows
+from corpusmill.sources.storage import ACCESS_SETTINGS, Access, MissingFileError, Stored
+from corpusmill.sources.stream import Stream
+from corpusmill.sources.urls import shown
+from corpusmill.step import Chunk, InputFile, Source
+
+
+class CommonCrawl(Access, Source):
+    """Common Crawl's WARC or WET files, sampled by seed and streamed."""
+
+    crawls: list[str] = Field(min_length=1)
+    """Crawl names, such as CC-MAIN-2024-51."""
+    # The recipe's name for it is taken, in Python, by the method.
+    file_count: int | None = Field(None, ge=1, alias="files")
+    """How many files to take from each crawl; all by default. More files include the fewer."""
+    seed: int = 0
+    """Chooses the files."""
+    format: Literal["warc", "wet"] = "warc"
+    """Pages, or the text that Common Crawl extracted from them."""
+    base_url: str = "https://data.commoncrawl.org/"
+    """Where `crawl-data/` lies: a mirror, s3://commoncrawl/ or any fsspec URL."""
+
+    model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
+    listing_settings: ClassVar[frozenset[str]] = ACCESS_SETTINGS | {
+        "crawls",
+        "files",
+        "file_count",
+        "seed",
+        "base_url",
+    }
+
+    def files(self) -> list[InputFile]:
+        # A crawl's files never change, so listing needs no request for each of them.
+        return [
+            InputFile(self._url(path), path, None, "", pages=self.format == "warc", local=False)
+            for crawl in dict.fromkeys(self.crawls)
+            for path in sorted(sorted(self._paths(crawl), key=self._rank)[: self.file_count])
+        ]
+
+    def read(self, file: InputFile, resume: Any = None) -> Iterator[Chunk]:
+        rows = Rows(resume)
+        with Stored(file.url, self) as stored:
+            yield from read_archive(Stream(stored, rows.place), rows, self.format)
+
+    def _url(self, path: str) -> str:
+        return f"{self.base_url.rstrip('/')}/{path}"
+
+    def _rank(self, path: str) -> bytes:
+        return hashlib.sha256(f"{self.seed} {path}".encode()).digest()
+
+    def _paths(self, crawl: str) -> set[str]:
+        url = self._url(f"crawl-data/{crawl}/{self.format}.paths.gz")
+        try:
+            with Stored(url, self) as stored:
+                paths = set(gzip.decompress(stored.read()).decode().split())
+        except MissingFileError:
+            raise UsageError(
+                f'There is no crawl "{crawl}": {shown(url)} does not exist. '
+                "Names look like CC-MAIN-2024-51; https://index.commoncrawl.org/ lists them."
+            ) from None
+        except (gzip.BadGzipFile, EOFError, zlib.error, UnicodeDecodeError):
+            raise RunError(f"{shown(url)} is not a gzipped list of paths. Run again.") from None
+        if not paths:
+            raise UsageError(f"{shown(url)} lists no files. Choose another crawl.")
+        return paths

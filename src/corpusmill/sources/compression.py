@@ -1,0 +1,56 @@
+"""The compression formats, each behind the decompressor interface of the standard library's bz2."""
+
+from __future__ import annotations
+
+import importlib
+import re
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from zlib_ng import zlib_ng
+
+
+class Inflater:
+    """zlib-ng, which inflates pages faster than zlib and ISA-L do."""
+
+    def __init__(self, window_bits: int = 31) -> None:
+        self._inner = zlib_ng.decompressobj(window_bits)
+        self.eof, self.needs_input, self.unused_data = False, True, b""
+
+    def decompress(self, data: bytes | memoryview, max_length: int) -> bytes:
+        inner = self._inner
+        output = inner.decompress(data or inner.unconsumed_tail, max_length)
+        self.eof, self.unused_data = inner.eof, inner.unused_data
+        self.needs_input = len(output) < max_length
+        return output
+
+
+@dataclass(frozen=True)
+class Codec:
+    name: str
+    suffixes: tuple[str, ...]
+    magic: re.Pattern[bytes]
+    #: Makes a decompressor for one member: a part of the file that can be unpacked alone.
+    start: Callable[[], Any]
+
+
+def _late(module: str, name: str) -> Callable[[], Any]:
+    return lambda: getattr(importlib.import_module(module), name)()
+
+
+_ZSTD_MODULE = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+
+GZIP = Codec("gzip", ("gz", "gzip"), re.compile(rb"\x1f\x8b\x08"), Inflater)
+ZSTD = Codec(
+    "zstd", ("zst", "zstd"), re.compile(rb"\x28\xb5\x2f\xfd"), _late(_ZSTD_MODULE, "ZstdDecompressor")
+)
+CODECS = (
+    GZIP,
+    ZSTD,
+    Codec("bzip2", ("bz2",), re.compile(rb"BZh[1-9]1AY&SY"), _late("bz2", "BZ2Decompressor")),
+    Codec("xz", ("xz",), re.compile(rb"\xfd7zXZ\x00"), _late("lzma", "LZMADecompressor")),
+    Codec("lz4", ("lz4",), re.compile(rb"\x04\x22\x4d\x18"), _late("lz4.frame", "LZ4FrameDecompressor")),
+)
+LONGEST_MAGIC = 10

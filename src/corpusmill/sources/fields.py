@@ -1,0 +1,150 @@
+"""Turns the fields of a JSON object, a CSV row or a Parquet row into a document's columns."""
+
+from __future__ import annotations
+
+import base64
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any, get_args
+
+import orjson
+
+from corpusmill.schema import Kind
+from corpusmill.sources.rows import Row, Rows
+
+_KINDS = get_args(Kind)
+_NESTED_URLS = (("metadata", "url"), ("meta", "url"))
+
+
+@lru_cache(maxsize=4096)
+def language_code(tag: str) -> str | None:
+    """ISO 639-1 where there is one. What is no language tag, such as "Python", stays as it is."""
+    primary = tag.strip().replace("_", "-").partition("-")[0]
+    if primary.lower() in ("tl", "tgl"):  # The library prefers "fil", which is not ISO 639-1.
+        return "tl"
+    if len(primary) == 2 and primary.islower() and primary not in ("iw", "in", "ji"):
+        return primary
+    import langcodes
+
+    if len(primary) > 3 or not langcodes.tag_is_valid(primary):
+        return tag
+    return langcodes.Language.get(primary).prefer_macrolanguage().language
+
+
+def _plain(value: Any) -> str:
+    return base64.b64encode(value).decode() if isinstance(value, bytes) else str(value)
+
+
+def _json(value: Any) -> str:
+    return orjson.dumps(value, default=_plain).decode()
+
+
+def _string(value: Any) -> str | None:
+    if value is None or isinstance(value, str):
+        return value or None
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    encoded = _json(value)
+    return None if encoded == "null" else encoded.strip('"')
+
+
+def field_key(name: str) -> str:
+    return name.strip().casefold()
+
+
+def _nested(record: Any, path: Iterable[str]) -> Any:
+    for name in path:
+        if not isinstance(record, dict):
+            return None
+        record = next((value for key, value in record.items() if field_key(key) == field_key(name)), None)
+    return record
+
+
+class FieldMap:
+    """Which field holds what, for one file. It also notes whether any row had a text field."""
+
+    def __init__(self, text_field: str, id_field: str, url_field: str) -> None:
+        self.text_field = text_field
+        self._wanted = {"text": text_field, "id": id_field, "url": url_field}
+        self._wanted |= {
+            name: name for name in ("source", "kind", "language", "meta") if name not in self._wanted.values()
+        }
+        self._dotted = {column: name.split(".") for column, name in self._wanted.items() if "." in name}
+        self._match = lru_cache(maxsize=256)(self._match_names)
+        self.saw_text = False
+        self.other_names: list[str] = []
+
+    def _match_names(self, names: tuple[str, ...]) -> dict[str, str]:
+        by_key = {field_key(name): name for name in reversed(names)}
+        return {
+            column: wanted if wanted in names else by_key[field_key(wanted)]
+            for column, wanted in self._wanted.items()
+            if field_key(wanted) in by_key
+        }
+
+    def lack_of_text(self) -> str | None:
+        """A sentence, if there were rows and none had the text field."""
+        if self.saw_text or not self.other_names:
+            return None
+        names = ", ".join(name[:40] for name in self.other_names[:20])
+        return f'No row has a field "{self.text_field}". It has: {names}. Name the right one in `text_field`.'
+
+    def add(self, rows: Rows, record: dict[str, Any], unit: str, number: int) -> None:
+        """`unit` and `number` name the row in messages: "Line", 7."""
+        names = self._match(tuple(record))
+        own = {column: record[name] for column, name in names.items()}
+        for column, path in self._dotted.items():
+            if column not in own and (value := _nested(record, path)) is not None:
+                own[column] = value
+        if "text" in own:
+            self.saw_text = True
+        elif not self.other_names:
+            self.other_names = list(record)
+        try:
+            row = self._columns(record, names, own)
+        except orjson.JSONEncodeError:
+            return rows.error({}, "bad_json", f"{unit} {number} is nested too deeply.", number)
+        text = own.get("text")
+        if isinstance(text, bytes):
+            try:
+                text = text.decode()
+            except UnicodeDecodeError:
+                return rows.error(row, "bad_encoding", f"{unit} {number} is not valid UTF-8.", number)
+        if isinstance(text, float) and text != text:  # pandas writes a missing text as NaN.
+            text = None
+        if text is None or isinstance(text, str):
+            return rows.keep_text(row, text)
+        rows.error(row, "bad_text", f'{unit} {number}: "{self.text_field}" is not a string.', number)
+
+    def _columns(self, record: dict[str, Any], names: dict[str, str], own: dict[str, Any]) -> Row:
+        row = {column: _string(own.get(column)) for column in ("id", "url", "source")}
+        used = {names.get(column) for column in ("text", "id", "url", "source")}
+        if own.get("kind") in _KINDS or not own.get("kind"):
+            row["kind"] = own.get("kind") or None
+            used.add(names.get("kind"))
+        language = own.get("language")
+        if isinstance(language, str) and language.strip():
+            row["language"] = language_code(language)
+        if not language or row.get("language") == language:
+            used.add(names.get("language"))
+        meta = {name: value for name, value in record.items() if name not in used}
+        if row["url"] is None:
+            for path in _NESTED_URLS:
+                row["url"] = row["url"] or _string(_nested(meta, path))
+        if names.get("meta") in meta:
+            meta = _unnested(meta, names["meta"])
+        return row | {"meta": _json(meta)}
+
+
+def _unnested(meta: dict[str, Any], name: str) -> dict[str, Any]:
+    """A row's own `meta` object joins its other fields, unless that would overwrite one."""
+    inner = meta[name] if meta[name] not in (None, "") else {}
+    if isinstance(inner, str):
+        try:
+            inner = orjson.loads(inner)
+        except orjson.JSONDecodeError:
+            return meta
+    others = {key: value for key, value in meta.items() if key != name}
+    if isinstance(inner, dict) and all(inner.get(key, value) == value for key, value in others.items()):
+        return inner | others
+    return meta

@@ -1,0 +1,166 @@
+"""Sources that read the files at a path."""
+
+from __future__ import annotations
+
+import logging
+from collections import Counter
+from collections.abc import Generator
+from contextlib import closing
+from typing import Any, ClassVar
+
+from pydantic import field_validator
+
+from corpusmill.errors import UsageError
+from corpusmill.sources.archive import read_archive
+from corpusmill.sources.documents import read_documents
+from corpusmill.sources.fields import FieldMap, language_code
+from corpusmill.sources.formats import ARCHIVES, BY_SUFFIX, Format, format_named
+from corpusmill.sources.listing import Found, Listing, list_path
+from corpusmill.sources.rows import Rows
+from corpusmill.sources.storage import ACCESS_SETTINGS, Access, Stored
+from corpusmill.sources.stream import Stream
+from corpusmill.sources.urls import shown
+from corpusmill.step import Chunk, InputFile, Source
+
+_KNOWN = f"Known names end in .{', .'.join(BY_SUFFIX)}, perhaps with .gz, .bz2, .xz, .zst or .lz4 after that."
+_FIX = "Rename it, or use a source whose `type` is warc, jsonl, parquet, csv or text."
+_PEEKED_FILES = 3
+
+
+class Files(Access, Source):
+    """Files of any known format, told by their names."""
+
+    path: str | list[str]
+    """A file, a folder, a glob or a URL, or a list of them."""
+    text_field: str = "text"
+    """The field or column that holds the text. `a.b` is `b` within `a`."""
+    id_field: str = "id"
+    """The field or column that holds the id."""
+    url_field: str = "url"
+    """The field or column that holds the URL."""
+    language: str | None = None
+    """The language of the rows that do not state their own."""
+    encoding: str = "utf-8"
+    """The encoding of JSON, CSV and text files that have no byte order mark."""
+
+    listing_settings: ClassVar[frozenset[str]] = ACCESS_SETTINGS | {"path"}
+    #: If not empty, the formats that it reads. The first is for files whose names tell none of them.
+    formats: ClassVar[tuple[Format, ...]] = ()
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_known_encoding(cls, encoding: str) -> str:
+        try:
+            "a".encode(encoding)
+        except LookupError:
+            raise ValueError(
+                f'"{encoding}" is no known encoding. Try utf-8, gb18030, big5 or cp1252'
+            ) from None
+        return encoding
+
+    def files(self) -> list[InputFile]:
+        found: dict[str, Found] = {}
+        for path in [self.path] if isinstance(self.path, str) else self.path:
+            if not path.strip():
+                raise UsageError("An input's path is empty. Give a file, a folder, a glob or a URL.")
+            for file in self._readable(path, list_path(path, self)):
+                found.setdefault(file.identity, file)
+        if not found:
+            raise UsageError("`path` is an empty list. Give a file, a folder, a glob or a URL.")
+        files, uses = [], Counter[str]()
+        for file in found.values():
+            label = file.label
+            while uses[label]:
+                uses[label] += 1
+                label = f"{label}#{uses[label]}"
+            uses[label] = 1
+            pages = self._format(file.url) in ("warc", "arc")
+            files.append(InputFile(file.url, label, file.size, file.version, pages, file.local))
+        self._check_text_field(files)
+        return files
+
+    def read(self, file: InputFile, resume: Any = None) -> Generator[Chunk, None, None]:
+        return self._read(file, resume, self._field_map())
+
+    def _read(self, file: InputFile, resume: Any, fields: FieldMap) -> Generator[Chunk, None, None]:
+        rows = Rows(resume, language_code(self.language) if self.language else None)
+        format = self._format(file.url)
+        with Stored(file.url, self) as stored:
+            if format in ARCHIVES:
+                yield from read_archive(Stream(stored, rows.place), rows, format)
+            else:
+                yield from read_documents(stored, format, rows, fields, self.encoding)
+
+    def _field_map(self) -> FieldMap:
+        return FieldMap(self.text_field, self.id_field, self.url_field)
+
+    def _is_ours(self, url: str) -> bool:
+        return format_named(url) in (self.formats or BY_SUFFIX.values())
+
+    def _format(self, url: str) -> Format:
+        named = format_named(url)
+        return named if named and self._is_ours(url) else self.formats[0]
+
+    def _readable(self, path: str, listing: Listing) -> list[Found]:
+        files = [file for file in listing.files if self._is_ours(file.url)]
+        if not files and self.formats:
+            files = listing.files
+        kept = {file.url for file in files}
+        skipped = [file.label for file in listing.files if file.url not in kept] + listing.companions
+        examples = ", ".join(skipped[:3]) + (", …" if len(skipped) > 3 else "")
+        if not files and listing.is_named:
+            raise UsageError(f"The name of {shown(path)} does not tell its format. {_KNOWN} {_FIX}")
+        if not files:
+            raise UsageError(
+                f"{shown(path)} holds no data of a known format, only {examples}. {_KNOWN} {_FIX}"
+            )
+        if skipped:
+            message = "Skipped %d of the files in %s, which are not data of a format that it reads: %s"
+            logging.getLogger("corpusmill").warning(message, len(skipped), shown(path), examples)
+        return files
+
+    def _check_text_field(self, files: list[InputFile]) -> None:
+        """Stop now if the first files all lack the text field. One odd file among others is only damage."""
+        if any(self._format(file.url) in (*ARCHIVES, "text") for file in files):
+            return
+        problems = []
+        for file in files[:_PEEKED_FILES] + files[_PEEKED_FILES:][-1:]:
+            fields = self._field_map()
+            with closing(self._read(file, None, fields)) as chunks:
+                next(chunks, None)
+            if fields.saw_text:
+                return
+            if sentence := fields.lack_of_text():
+                problems.append(f"{shown(file.url)}: {sentence}")
+        if problems:
+            raise UsageError(problems[0])
+
+
+class Warc(Files):
+    """Web archives: WARC, and ARC or WET where the name says so."""
+
+    formats = ARCHIVES
+
+
+class Jsonl(Files):
+    """JSON Lines, or JSON that holds an array of objects."""
+
+    formats = ("json",)
+
+
+class Parquet(Files):
+    """Parquet files, a document per row."""
+
+    formats = ("parquet",)
+
+
+class Csv(Files):
+    """CSV or TSV files with a header, a document per row."""
+
+    formats = ("csv", "tsv")
+
+
+class Text(Files):
+    """Plain text, a document per file."""
+
+    formats = ("text",)

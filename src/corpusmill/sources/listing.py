@@ -1,0 +1,128 @@
+"""Finds the files behind a path, a folder, a glob or a URL."""
+
+from __future__ import annotations
+
+import glob
+import posixpath
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from corpusmill.errors import UsageError
+from corpusmill.sources.formats import base_name
+from corpusmill.sources.storage import Access, MissingFileError, filesystem, reaching
+from corpusmill.sources.urls import is_http, shown
+
+_VERSION_KEYS = ("ETag", "etag", "md5Hash", "blob_id", "LastModified", "last_modified", "mtime", "created")
+_COMPANION = re.compile(
+    r"(?:(?:readme|licen[sc]e)(?:[._-]\w{1,12})?|copying|notice|changelog|robots|requirements"
+    r"|checksums?|(?:md5|sha\d+)sums?)\.(?:txt|md)"
+    r"|(?:manifest|dataset_infos?|dataset_dict|dataset-metadata|datapackage|state)\.json|manifest\.(?:txt|csv)"
+    r"|readme|licen[sc]e|_success|_(?:common_)?metadata",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Found:
+    url: str
+    label: str
+    size: int | None
+    version: str
+    local: bool
+    #: The same for every path that leads to this file.
+    identity: str
+
+
+@dataclass(frozen=True)
+class Listing:
+    files: list[Found]
+    #: Whether the path named one file.
+    is_named: bool
+    #: Labels of the files that describe a data set and are no part of it.
+    companions: list[str]
+
+
+def list_path(path: str, access: Access) -> Listing:
+    """Sorted by path, without hidden files. Raises UsageError if there is nothing."""
+    try:
+        with reaching(path):
+            listing = _list_http(path, access) if is_http(path) else _list_stored(path, access)
+    except MissingFileError:
+        listing = Listing([], False, [])
+    if not listing.files and not listing.companions:
+        where = "" if "://" in path or Path(path).is_absolute() else f" from {Path.cwd()}"
+        raise UsageError(f"No file matches {shown(path)}{where}. Give a file, a folder, a glob or a URL.")
+    return listing
+
+
+def _list_http(url: str, access: Access) -> Listing:
+    from corpusmill.sources.download import Download
+
+    with Download(url, access) as download:
+        download.connect()
+        return Listing([Found(url, base_name(url), download.size, download.version, False, url)], True, [])
+
+
+def _list_stored(url: str, access: Access) -> Listing:
+    system, path = filesystem(url, access)
+    if system.isfile(path):
+        return Listing([_found(system, url, path, posixpath.basename(path), system.info(path))], True, [])
+    root = path = path.rstrip("/") or "/"
+    # A folder's real name may hold glob characters too.
+    while glob.has_magic(root) and not system.isdir(root):
+        root = posixpath.dirname(root)
+    pattern = path[len(root) :].lstrip("/")
+    entries = _matching(system, root, pattern) if pattern else system.find(root, detail=True)
+    labels = {name: name[len(root) :].lstrip("/") for name in sorted(entries)}
+    is_corpus = "manifest.json" in labels.values()
+    files, companions = [], []
+    for name, label in labels.items():
+        if _is_hidden(label) and not _is_hidden(pattern):
+            continue
+        if _COMPANION.fullmatch(base_name(name)) or (is_corpus and label.startswith("dropped/")):
+            companions.append(label)
+        elif entries[name]["type"] != "directory" and not name.endswith("/"):
+            files.append(_found(system, url, name, label, entries[name]))
+    return Listing(files, False, companions)
+
+
+def _matching(system: Any, root: str, pattern: str) -> dict[str, Any]:
+    """The files that match, and those in the folders that match."""
+    from fsspec.utils import glob_translate
+
+    if any("**" in part and part != "**" for part in pattern.split("/")):
+        raise UsageError(f'In the glob {pattern}, "**" must stand alone between slashes, as in **/*.jsonl.')
+    matches = re.compile(glob_translate(pattern)).match
+    depth = None if "**" in pattern else pattern.count("/") + 1
+    entries = {}
+    for name, info in system.find(root, maxdepth=depth, withdirs=True, detail=True).items():
+        if name != root and matches(name[len(root) :].lstrip("/")):
+            entries |= system.find(name, detail=True) if info["type"] == "directory" else {name: info}
+    return entries
+
+
+def _is_hidden(label: str) -> bool:
+    return any(part.startswith((".", "~$", "__MACOSX")) for part in label.split("/"))
+
+
+def _found(system: Any, given: str, path: str, label: str, info: dict[str, Any]) -> Found:
+    label = label.encode(errors="backslashreplace").decode()  # A file's name need not be valid UTF-8.
+    if "file" in system.protocol:
+        try:
+            status = Path(path).stat()
+        except FileNotFoundError:
+            raise UsageError(f"{path} is a link to nothing. Mend it or remove it.") from None
+        return Found(path, label, status.st_size, str(status.st_mtime_ns), True, str(Path(path).resolve()))
+    url = _full_url(system, given, path)
+    version = next((str(info[key]) for key in _VERSION_KEYS if info.get(key)), "")
+    return Found(url, label, info.get("size"), version, False, url)
+
+
+def _full_url(system: Any, given: str, path: str) -> str:
+    """Drivers leave the host (sftp://host/) and the outer file (zip://a::b.zip) out of their paths."""
+    inner, chained, outer = given.partition("::")
+    host = re.match(r"[^/]*://[^/]*", inner)
+    has_host = host and path.startswith("/") and system._strip_protocol(host[0] + path) == path
+    return (host[0] + path if host and has_host else system.unstrip_protocol(path)) + chained + outer

@@ -1,0 +1,108 @@
+"""Opens stored bytes, wherever they lie. Every failure of a disk or a network becomes a RunError."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from corpusmill.errors import CorpusmillError, RunError, UsageError
+from corpusmill.sources.urls import is_http, shown
+from corpusmill.step import require_extra
+
+
+class Access(BaseModel):
+    """The settings that say how to reach files."""
+
+    model_config = ConfigDict(use_attribute_docstrings=True, defer_build=True)
+
+    storage_options: dict[str, Any] = Field(default_factory=dict, repr=False)
+    """Passed to the fsspec driver. For HTTP, `headers` is sent with each request."""
+    retries: int = Field(10, ge=0)
+    """How often an HTTP request is tried again while it brings no new bytes."""
+    retry_wait: float = Field(1, ge=0)
+    """Seconds before the first retry. The wait doubles, up to a minute."""
+    timeout: float = Field(60, gt=0)
+    """Seconds of silence after which an HTTP connection is given up and resumed."""
+
+
+ACCESS_SETTINGS = frozenset(Access.model_fields)
+
+
+class MissingFileError(RunError):
+    """The file is not there. While inputs are listed, that is the user's mistake."""
+
+
+@contextmanager
+def reaching(url: str) -> Iterator[None]:
+    try:
+        yield
+    except (CorpusmillError, MemoryError):
+        raise
+    except FileNotFoundError:
+        raise MissingFileError(f"{shown(url)} does not exist.") from None
+    except Exception as error:  # Each fsspec driver has exceptions of its own.
+        raise RunError(shown(f"Cannot read {url} ({type(error).__name__}: {error})")) from None
+
+
+def filesystem(url: str, access: Access) -> tuple[Any, str]:
+    """The fsspec file system that holds `url`, and the path within it."""
+    from fsspec.core import url_to_fs
+
+    if url.startswith(("s3://", "s3a://")):
+        require_extra("s3fs", "s3")
+    try:
+        return url_to_fs(url, **access.storage_options)
+    except (ImportError, ValueError, TypeError) as error:
+        package = getattr(error.__cause__, "name", None)
+        fix = f"Run: pip install {package}" if package else "Check the URL and `storage_options`."
+        raise UsageError(shown(f"Cannot open {url} ({error}). {fix}")) from None
+
+
+class Stored(io.RawIOBase):
+    """A seekable file whose errors cannot be taken for a parser's."""
+
+    def __init__(self, url: str, access: Access) -> None:
+        self.url = url
+        self._file: Any = None
+        self._unread = b""
+        with reaching(url):
+            if is_http(url):
+                from corpusmill.sources.download import Download
+
+                self._file = Download(url, access)
+            else:
+                system, path = filesystem(url, access)
+                self._file = system.open(path, "rb")
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def read(self, size: int = -1) -> bytes:
+        with reaching(self.url):
+            held, self._unread = self._unread, b""
+            return held + self._file.read(size - len(held) if size >= 0 else -1)
+
+    def unread(self, data: bytes) -> None:
+        """Put a few bytes back for the next, larger read. Seeking back would cost a request."""
+        self._unread = data
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        with reaching(self.url):
+            self._unread = b""
+            self._file.seek(offset, whence)
+            return self._file.tell()
+
+    def tell(self) -> int:
+        return self._file.tell() - len(self._unread)
+
+    def close(self) -> None:
+        if self._file is not None:
+            self._file.close()
+        super().close()
