@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from typing import Annotated, Any
 
 import numpy as np
-import pyarrow as pa
 from pydantic import Field, model_validator
 
-from corpusmill.filters.prose_rules import Count, ProseFilter, Ratio, Share, any_of, equals, share
+from corpusmill.filters.prose_rules import Count, ProseFilter, Ratio, Share, count_phrases, equals, share
 from corpusmill.step import Batch, Drop
 from corpusmill.text.repeats import repeated_lines, repeated_ngrams
-from corpusmill.text.segment import SPACED, UNSPACED, Counts, Segments
+from corpusmill.text.segment import SPACED, UNSPACED, Segments
 from corpusmill.text.tokens import BAR, HAN, HASH, ICON, NUMBER, OPERATOR
 
 _SPAM_PHRASES = (
@@ -78,16 +77,9 @@ class BasicRules(ProseFilter):
         repeated = share(repeated_ngrams(text, [_PHRASE_WORDS]).repeated[:, 0], text.length())
         yield self.rule("duplicate_phrases", repeated, "max_duplicate_phrases", whole)
 
-        spam = self._count_spam(batch["text"])
+        (spam,) = count_phrases(batch["text"], self.spam_phrases)
         often = spam > self.limit("max_spam_phrases", whole)
         yield self.rule("spam", share(spam, whole.words), "max_spam_per_word", whole, often)
 
         han = share(text.count(HAN), text.chars)
         yield self.rule("few_han_chars", han, "min_han_chars", whole, equals(batch["language"], "zh"))
-
-    def _count_spam(self, texts: pa.Array) -> Counts:
-        import polars as pl
-
-        if not self.spam_phrases:
-            return np.zeros(len(texts), np.int64)
-        return pl.Series(texts).str.count_matches(any_of(self.spam_phrases)).fill_null(0).to_numpy()

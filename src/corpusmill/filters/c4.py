@@ -1,24 +1,21 @@
 """C4's rules (Raffel et al. 2020): remove the lines that are not sentences, then judge the rest."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 from pydantic import Field
 
-from corpusmill.filters.prose_rules import Count, ProseRules, any_of, equals, sparing_code
+from corpusmill.filters.kinds import is_prose
+from corpusmill.filters.prose_rules import Count, ProseRules, count_phrases, sparing_code
 from corpusmill.schema import STRING
 from corpusmill.step import Batch, Drop, Verdict
 from corpusmill.text.kernel import inline_kernel, kernel
-from corpusmill.text.segment import UNSPACED, WORD_WEIGHTS, Lines, Mask, Measures, Segments, segment
+from corpusmill.text.segment import UNSPACED, WORD_WEIGHTS, Lines, Mask, segment
 from corpusmill.text.tokens import CHINESE_STOP, END_MARK, THAI, Tokens, kind_of, length_of
-from corpusmill.text.utf8 import Bytes
-
-if TYPE_CHECKING:
-    import polars as pl
+from corpusmill.text.utf8 import Bytes, Offsets, utf8_array
 
 _CITATION = r"\[(?:\d*|edit|citation needed|编辑|編輯|来源请求|來源請求)\]"
 _END_MARK = r"""(?:[?!"']|(?:^|[^.])\.\.?|[。！？][”’」』）]*|\p{Han}[”」』])$"""
@@ -44,7 +41,7 @@ class C4(ProseRules):
     require_end_mark: bool = True
     """Remove lines that do not end in an end mark or a quotation mark. FineWeb turns this off."""
     min_words_per_line: Count = 3
-    """Remove lines of fewer words. In Chinese, 1.7 characters count as one."""
+    """Remove lines of fewer words. In Chinese, 1.8 characters count as one."""
     remove_javascript_lines: bool = True
     """Remove lines that mention JavaScript."""
     remove_policy_lines: bool = True
@@ -62,79 +59,59 @@ class C4(ProseRules):
 
     def __call__(self, batch: Batch) -> Verdict:
         whole = batch.derive(segment)
-        whole = whole.only(_lines_of_rows(whole))
         words, longest_word, sentences = _measure_lines(whole.data, whole.tokens, whole.lines)
         spared = whole.technical if self.spare_technical else np.zeros(len(whole.lines), np.bool_)
-        long_enough = (words >= (self.min_words_per_line or 0)) & ~spared
+        candidates = words >= (self.min_words_per_line or 0)
         if self.max_word_length is not None:
-            long_enough &= longest_word <= self.max_word_length
+            candidates &= longest_word <= self.max_word_length
+        candidates |= spared
 
-        text = whole.only(long_enough | spared)
-        sentences, spared = sentences[long_enough | spared], spared[long_enough | spared]
-        lines = self._read_lines(text, spared)
+        text, sentences, spared = whole.only(candidates), sentences[candidates], spared[candidates]
+        lines = utf8_array(*_copy_lines(text.data, text.lines, spared))
+        if self.remove_citations:
+            lines = _without_citations(lines, ~spared)
         kept = ~spared
         if self.require_end_mark:
-            kept &= lines.str.contains(_END_MARK).to_numpy() | text.has(THAI)
-        lorem_ipsum, javascript, curly_bracket, policy = self._find_phrases(lines)
-        lorem_ipsum &= kept
-        kept &= ~javascript
-        curly_bracket &= kept
-        kept &= ~policy
+            kept &= _matches(lines, _END_MARK) | text.has(THAI)
 
-        drops = [
-            Drop("lorem_ipsum", text.total(lorem_ipsum) > 0),
-            Drop("curly_bracket", text.total(curly_bracket) > 0),
-            self.rule("too_few_sentences", text.total(np.where(kept, sentences, 0)), "min_sentences", whole),
-        ]
-        cleaned = _join(lines.filter(kept | spared), text.total(kept | spared))
-        is_code = equals(batch["kind"], "code")
-        cleaned = pc.if_else(is_code, batch["text"], cleaned) if is_code.any() else cleaned
+        # In C4's order: a line that is already removed cannot drop its document.
+        lorem_ipsum, javascript, curly_bracket, policy = count_phrases(
+            lines,
+            ["lorem ipsum"] if self.drop_lorem_ipsum else [],
+            ["javascript"] if self.remove_javascript_lines else [],
+            ["{"] if self.drop_curly_bracket else [],
+            self.policy_phrases if self.remove_policy_lines else [],
+        )
+        drops = [Drop("lorem_ipsum", text.total(lorem_ipsum * kept) > 0)]
+        kept &= javascript == 0
+        drops.append(Drop("curly_bracket", text.total(curly_bracket * kept) > 0))
+        kept &= policy == 0
+        drops.append(self.rule("too_few_sentences", text.total(sentences * kept), "min_sentences", whole))
+
+        kept |= spared
+        by_row = pa.ListArray.from_arrays(text.only(kept).bounds, lines.filter(kept))
+        cleaned = pc.if_else(is_prose(batch), pc.binary_join(by_row, "\n"), batch["text"])
         return Verdict({"text": cleaned}, sparing_code(drops, batch))
 
-    def _read_lines(self, text: Segments, spared: Mask) -> pl.Series:
-        """The lines without citations. The spared ones keep their indentation and their `a[0]`."""
-        import polars as pl
 
-        starts = _with_indentation(text.data, text.lines, spared) if spared.any() else text.lines["start"]
-        lines = pl.Series(text.strings(starts, text.lines["end"]))
-        if self.remove_citations:
-            cited = np.flatnonzero(lines.str.contains(_CITATION).to_numpy() & ~spared)
-            if len(cited):
-                lines.scatter(cited, lines.gather(cited).str.replace_all(_CITATION, ""))
+def _matches(lines: pa.Array, pattern: str) -> Mask:
+    import polars as pl
+
+    return pl.Series(lines).str.contains(pattern).to_numpy()
+
+
+def _without_citations(lines: pa.Array, among: Mask) -> pa.Array:
+    import polars as pl
+
+    cited = _matches(lines, _CITATION) & among
+    if not cited.any():
         return lines
-
-    def _find_phrases(self, lines: pl.Series) -> Mask:
-        """Which lines have lorem ipsum, JavaScript, a curly bracket, a policy: each only if its rule is on."""
-        groups = [
-            ["lorem ipsum"] * self.drop_lorem_ipsum,
-            ["javascript"] * self.remove_javascript_lines,
-            ["{"] * self.drop_curly_bracket,
-            list(self.policy_phrases) * self.remove_policy_lines,
-        ]
-        found = np.zeros((len(groups), len(lines)), np.bool_)
-        # One pass finds the few lines that have any of them.
-        suspects = np.flatnonzero(lines.str.contains(any_of(p for group in groups for p in group)).to_numpy())
-        for number, group in enumerate(groups):
-            if group and len(suspects):
-                found[number, suspects] = lines.gather(suspects).str.contains(any_of(group)).to_numpy()
-        return found
-
-
-def _lines_of_rows(text: Segments) -> Mask:
-    edges = np.zeros(len(text.lines) + 1, np.int8)
-    filled = text.spans[text.line_count > 0]
-    edges[filled[:, 0]] += 1
-    edges[filled[:, 1]] -= 1
-    return np.cumsum(edges[:-1], dtype=np.int8) > 0
-
-
-def _join(lines: pl.Series, counts: np.typing.NDArray[np.int64]) -> pa.Array:
-    rows = pa.ListArray.from_arrays(np.append(0, np.cumsum(counts)), lines.to_arrow().cast(STRING))
-    return pc.binary_join(rows, "\n")
+    erased = pl.Series(lines.filter(cited)).str.replace_all(_CITATION, "")
+    return pc.replace_with_mask(lines, cited, erased.to_arrow().cast(STRING))
 
 
 @kernel
-def _measure_lines(data: Bytes, tokens: Tokens, lines: Lines) -> Measures:
+def _measure_lines(data: Bytes, tokens: Tokens, lines: Lines) -> NDArray[np.int32]:
     """For each line: its words, the length of its longest, and its sentences."""
     found = np.zeros((3, len(lines)), np.int32)
     for number in range(len(lines)):
@@ -165,12 +142,15 @@ def _count_chunks(data: Bytes, start: int, end: int) -> int:
 
 
 @kernel
-def _with_indentation(data: Bytes, lines: Lines, where: Mask) -> np.typing.NDArray[np.int64]:
-    starts = np.empty(len(lines), np.int64)
+def _copy_lines(data: Bytes, lines: Lines, indented: Mask) -> tuple[Bytes, Offsets]:
+    copy, offsets = np.empty(len(data), np.uint8), np.zeros(len(lines) + 1, np.int64)
     for number in range(len(lines)):
-        start = lines[number]["start"]
-        earliest = start - lines[number]["gap"] if where[number] else start
+        start, end = lines[number]["start"], lines[number]["end"]
+        earliest = start - lines[number]["gap"] if indented[number] else start
         while start > earliest and data[start - 1] in (0x20, 0x09):
             start -= 1
-        starts[number] = start
-    return starts
+        source, target = data[start:end], copy[offsets[number] :]
+        for at in range(len(source)):
+            target[at] = source[at]
+        offsets[number + 1] = offsets[number] + len(source)
+    return copy[: offsets[-1]], offsets

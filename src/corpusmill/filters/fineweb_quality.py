@@ -39,7 +39,8 @@ class FinewebQuality(ProseFilter):
         yield Drop("empty", lines == 0)
 
         # A Chinese paragraph often ends in a quotation mark or a byline, and Thai has no end mark.
-        punctuated = text.total(text.ends_with(END_MARK) | text.has(CHINESE_STOP, THAI))
+        ends_in_dot = text.data[text.lines["end"] - 1] == ord(".")
+        punctuated = text.total(ends_in_dot | text.ends_with(END_MARK) | text.has(CHINESE_STOP, THAI))
         yield self.rule("few_punctuated_lines", share(punctuated, lines), "min_punctuated_lines", whole)
 
         short = text.total(text.lines["chars"] <= self.short_line_chars)

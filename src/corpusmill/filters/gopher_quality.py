@@ -25,7 +25,7 @@ class GopherQuality(ProseFilter):
     reads = ("text", "kind", "language")
 
     min_words: Count = 50
-    """Fewest words. In Chinese, 1.7 characters count as one."""
+    """Fewest words. In Chinese, 1.8 characters count as one."""
     max_words: Count = 100_000
     """Most words."""
     min_mean_word_length: Ratio = 3
@@ -82,7 +82,7 @@ class GopherQuality(ProseFilter):
         letter_words = text.words if self.spare_technical else text.words - text.count(NUMBER)
         yield self.rule("few_letter_words", share(letter_words, words), "min_letter_words", whole)
 
-        found = _count_stop_words(text.tokens, text.lines, text.spans, self._stop_tokens, self.min_stop_words or 0)
+        found = _count_stop_words(text.tokens, text.lines, text.bounds, self._stop_tokens, self.min_stop_words or 0)
         covered = True if self.stop_words else _english_or_chinese(whole, batch["language"])
         yield self.rule("few_stop_words", found, "min_stop_words", whole, covered)
 
@@ -101,12 +101,12 @@ def _english_or_chinese(text: Segments, language: pa.Array) -> Mask:
 
 
 @kernel
-def _count_stop_words(tokens: Tokens, lines: Lines, spans: Offsets, stop_words: Tokens, enough: int) -> Counts:
+def _count_stop_words(tokens: Tokens, lines: Lines, bounds: Offsets, stop_words: Tokens, enough: int) -> Counts:
     """How many of the stop words each row has, up to `enough`."""
-    found = np.zeros(len(spans), np.int64)
+    found = np.zeros(len(bounds) - 1, np.int64)
     last_seen_in = np.full(len(stop_words), -1)
-    for row in range(len(spans)):
-        for number in range(spans[row, 0], spans[row, 1]):
+    for row in range(len(bounds) - 1):
+        for number in range(bounds[row], bounds[row + 1]):
             at, end = lines[number]["first_token"], lines[number]["end_token"]
             while at < end and found[row] < enough:
                 for word in range(len(stop_words)):

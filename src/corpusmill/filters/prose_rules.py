@@ -1,7 +1,7 @@
 """What the rule sets share: their limits, the Chinese twins of those, and the lines that they judge."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Annotated, Any, ClassVar
 
@@ -11,8 +11,9 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
+from corpusmill.filters.kinds import is_prose
 from corpusmill.step import Batch, Drop, Step, Verdict
-from corpusmill.text.segment import Mask, Measures, Segments, segment
+from corpusmill.text.segment import Counts, Mask, Measures, Segments, segment
 
 #: Null turns a limit's rule off.
 Share = Annotated[float, Field(ge=0, le=1)] | None
@@ -63,8 +64,8 @@ class ProseFilter(ProseRules):
 
 
 def sparing_code(drops: Iterable[Drop], batch: Batch) -> list[Drop]:
-    is_prose = ~equals(batch["kind"], "code")
-    return [replace(drop, where=np.logical_and(drop.where, is_prose)) for drop in drops]
+    prose = is_prose(batch)
+    return [replace(drop, where=np.logical_and(drop.where, prose)) for drop in drops]
 
 
 def equals(column: pa.Array, value: str) -> Mask:
@@ -76,8 +77,14 @@ def share(part: NDArray[Any], whole: NDArray[Any]) -> Measures:
     return part / np.where(whole > 0, whole, np.nan)
 
 
-def any_of(phrases: Iterable[str]) -> str:
-    """A Polars pattern for the phrases, blind to ASCII case. Unicode case would make the search slower."""
+def count_phrases(texts: pa.Array, *groups: Sequence[str]) -> list[Counts]:
+    """For each group of phrases, how often they occur in each text. Blind to ASCII letter case."""
     import polars as pl
 
-    return f"(?i-u:{'|'.join(map(pl.escape_regex, phrases))})"
+    # Lowering first keeps the search on its vectorised path, which a case-blind pattern leaves.
+    lowered = pl.Series(pc.ascii_lower(texts.fill_null("")))
+    patterns = ["|".join(pl.escape_regex(p.encode().lower().decode()) for p in group) for group in groups]
+    return [
+        lowered.str.count_matches(pattern).to_numpy() if pattern else np.zeros(len(texts), np.int64)
+        for pattern in patterns
+    ]

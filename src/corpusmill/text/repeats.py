@@ -28,18 +28,18 @@ class BlockRepeats(NamedTuple):
 class NgramRepeats(NamedTuple):
     """Each has a row per text and a column per size."""
 
-    #: The most frequent n-gram's characters and spaces, times its count. 0 if none occurs twice.
+    #: The most frequent n-gram's characters and spaces, times its count.
     top: Measures
     #: Characters in n-grams that occurred before, read left to right without overlap.
     repeated: Measures
 
 
 def repeated_lines(text: Segments) -> BlockRepeats:
-    return BlockRepeats(*_repeated_blocks(text.lines, text.spans, 1))
+    return BlockRepeats(*_repeated_blocks(text.lines, text.bounds, 1))
 
 
 def repeated_paragraphs(text: Segments) -> BlockRepeats:
-    return BlockRepeats(*_repeated_blocks(text.lines, text.spans, 2))
+    return BlockRepeats(*_repeated_blocks(text.lines, text.bounds, 2))
 
 
 def repeated_ngrams(text: Segments, sizes: Sequence[int]) -> NgramRepeats:
@@ -48,7 +48,7 @@ def repeated_ngrams(text: Segments, sizes: Sequence[int]) -> NgramRepeats:
     tokens_per_word = np.maximum(tokens / np.maximum(text.words_and_marks, 1), 1)
     widths = np.rint(np.outer(tokens_per_word, sizes)).astype(np.int64)
     capacity = min(int(tokens.max(initial=1)), MAX_TOKENS)
-    top_count, top_chars, repeated = _repeated_ngrams(text.tokens, text.lines, text.spans, widths, capacity)
+    top_count, top_chars, repeated = _repeated_ngrams(text.tokens, text.lines, text.bounds, widths, capacity)
     unread = np.maximum(tokens / MAX_TOKENS, 1)[:, None]
     return NgramRepeats(top_count * (top_chars + np.array(sizes) - 1) * unread, repeated * unread)
 
@@ -79,17 +79,17 @@ def _find_firsts(keys: Tokens, count: int, slots: Indices, firsts: Indices) -> N
 
 
 @kernel
-def _repeated_blocks(lines: Lines, spans: Offsets, min_breaks: int) -> Counts:
+def _repeated_blocks(lines: Lines, bounds: Offsets, min_breaks: int) -> Counts:
     """The fields of `BlockRepeats`, for blocks of lines that `min_breaks` newlines part."""
     capacity = 0
-    for row in range(len(spans)):
-        capacity = max(capacity, spans[row, 1] - spans[row, 0])
+    for row in range(len(bounds) - 1):
+        capacity = max(capacity, bounds[row + 1] - bounds[row])
     keys, chars = np.empty(capacity, np.uint64), np.empty(capacity, np.uint32)
     slots, firsts = np.empty(1 << _table_bits(capacity), np.uint32), np.empty(capacity, np.uint32)
-    found = np.zeros((3, len(spans)), np.int64)
-    for row in range(len(spans)):
+    found = np.zeros((3, len(bounds) - 1), np.int64)
+    for row in range(len(bounds) - 1):
         count = 0
-        for number in range(spans[row, 0], spans[row, 1]):
+        for number in range(bounds[row], bounds[row + 1]):
             line = lines[number]
             if count == 0 or line["breaks"] >= min_breaks:
                 keys[count], chars[count] = line["digest"], line["chars"]
@@ -107,7 +107,7 @@ def _repeated_blocks(lines: Lines, spans: Offsets, min_breaks: int) -> Counts:
 
 
 @kernel
-def _repeated_ngrams(tokens: Tokens, lines: Lines, spans: Offsets, widths: Counts, capacity: int) -> Counts:
+def _repeated_ngrams(tokens: Tokens, lines: Lines, bounds: Offsets, widths: Counts, capacity: int) -> Counts:
     """The top n-gram's count, its characters, and the repeated characters, by row and width.
 
     An n-gram can only repeat where a shorter one does, so each width looks at what the last one left.
@@ -117,8 +117,8 @@ def _repeated_ngrams(tokens: Tokens, lines: Lines, spans: Offsets, widths: Count
     chars_before, starts = np.zeros(capacity + 1, np.uint32), np.empty(capacity, np.uint32)
     firsts, counts = np.empty(capacity, np.uint32), np.empty(capacity, np.uint32)
     slots = np.empty(1 << _table_bits(capacity), np.uint32)
-    for row in range(len(spans)):
-        size = _gather(tokens, lines[spans[row, 0] : spans[row, 1]], text, chars_before)
+    for row in range(len(bounds) - 1):
+        size = _gather(tokens, lines[bounds[row] : bounds[row + 1]], text, chars_before)
         for index in range(size):
             starts[index], keys[index] = index, 0
         live, hashed = size, 0
@@ -126,7 +126,7 @@ def _repeated_ngrams(tokens: Tokens, lines: Lines, spans: Offsets, widths: Count
             width = widths[row, column]
             while live > 0 and starts[live - 1] + width > size:
                 live -= 1
-            if live == 0:
+            if width > size:
                 break
             for offset in range(hashed, width):
                 for index in range(live):
@@ -135,10 +135,9 @@ def _repeated_ngrams(tokens: Tokens, lines: Lines, spans: Offsets, widths: Count
             hashed = width
             _find_firsts(keys, live, slots, firsts)
             live, top, top_count = _keep_repeated(keys, starts, firsts, counts, live)
-            if live > 0:
-                found[0, row, column] = top_count
-                found[1, row, column] = chars_before[top + width] - chars_before[top]
-                found[2, row, column] = _chars_seen_before(starts, firsts, counts, live, width, chars_before)
+            found[0, row, column] = top_count
+            found[1, row, column] = chars_before[top + width] - chars_before[top]
+            found[2, row, column] = _chars_seen_before(starts, firsts, counts, live, width, chars_before)
     return found
 
 
@@ -161,7 +160,7 @@ def _keep_repeated(keys: Tokens, starts: Indices, firsts: Indices, counts: Indic
     counts[:live] = 0
     for index in range(live):
         counts[firsts[index]] += 1
-    kept = top = top_count = 0
+    kept, top, top_count = 0, 0, 1
     for index in range(live):
         first, start = firsts[index], np.int64(starts[index])
         count = np.int64(counts[first])

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from corpusmill.text.borrowing import borrowing_kernel
 from corpusmill.text.hashing import MULTIPLIER
 from corpusmill.text.kernel import kernel
 from corpusmill.text.technical import technical_lines
@@ -31,7 +32,7 @@ from corpusmill.text.tokens import (
     read_char,
     read_token,
 )
-from corpusmill.text.utf8 import Bytes, Offsets, utf8_buffers, utf8_array
+from corpusmill.text.utf8 import Bytes, Offsets, utf8_buffers
 
 #: A line that is not blank, without the white space around it.
 LINE = np.dtype(
@@ -52,16 +53,16 @@ Mask = NDArray[np.bool_]
 Counts = NDArray[np.int64]
 Measures = NDArray[np.float64]
 
-#: What a token of each kind adds to the word count. jieba's words average 1.7 Han characters.
+#: What a token of each kind adds to the word count. jieba's words average 1.8 Han characters.
 WORD_WEIGHTS = np.zeros(KINDS)
-WORD_WEIGHTS[[WORD, IDENTIFIER, NUMBER, HAN, KANA, THAI]] = 1, 1, 1, 1 / 1.7, 1 / 2, 1 / 3
+WORD_WEIGHTS[[WORD, IDENTIFIER, NUMBER, HAN, KANA, THAI]] = 1, 1, 1, 1 / 1.8, 1 / 2, 1 / 3
 SPACED = [WORD, IDENTIFIER, NUMBER]
 UNSPACED = [HAN, KANA, THAI]
 
 #: A row is measured as Chinese when more than this share of its words is in an unspaced script.
 _CHINESE_SHARE = 0.25
 #: A row with fewer words of prose than this is judged whole, or a bare table would face no rule.
-_MIN_PROSE_WORDS = 25
+_MIN_PROSE_WORDS = 40
 
 
 @dataclass(frozen=True)
@@ -69,23 +70,26 @@ class Segments:
     data: Bytes
     tokens: Tokens
     lines: Lines
-    #: Row i has `lines[spans[i, 0]:spans[i, 1]]`. Lines that no row has may lie between.
-    spans: Offsets
+    #: Row i has `lines[bounds[i]:bounds[i + 1]]`.
+    bounds: Offsets
 
     def take(self, rows: NDArray[np.intp], /) -> Segments:
-        taken = replace(self, spans=self.spans[rows])
-        if "technical" in vars(self):
-            vars(taken)["technical"] = self.technical
+        counts = self.line_count[rows]
+        bounds = _running_total(counts)
+        lines = np.arange(bounds[-1]) + np.repeat(self.bounds[rows] - bounds[:-1], counts)
+        taken = replace(self, lines=self.lines.take(lines), bounds=bounds)
+        for known, positions in [("technical", lines), ("_by_kind", rows)]:
+            if known in vars(self):
+                vars(taken)[known] = vars(self)[known][positions]
         return taken
 
     def only(self, lines: Mask) -> Segments:
         """The same rows, as if they had only these lines."""
-        return replace(self, lines=self.lines[lines], spans=_running_total(lines)[self.spans])
+        return replace(self, lines=self.lines.compress(lines), bounds=_running_total(lines)[self.bounds])
 
     def total(self, per_line: NDArray[Any]) -> Counts:
         """Sum a count or mask over each row's lines."""
-        running = _running_total(per_line)
-        return running[self.spans[:, 1]] - running[self.spans[:, 0]]
+        return np.diff(_running_total(per_line)[self.bounds])
 
     def has(self, *kinds: int) -> Mask:
         """Which lines have a token of one of these kinds."""
@@ -96,14 +100,9 @@ class Segments:
         last = self.tokens[self.lines["end_token"] - 1].astype(np.uint8) % KINDS
         return np.logical_or.reduce([last == kind for kind in kinds])
 
-    def strings(self, starts: NDArray[Any], ends: NDArray[Any]) -> pa.Array:
-        """The text between pairs of byte positions, which must not fall from one pair to the next."""
-        with_gaps = utf8_array(self.data, np.append(np.column_stack([starts, ends]), len(self.data)))
-        return with_gaps.take(np.arange(0, 2 * len(starts), 2))
-
     @property
     def line_count(self) -> Counts:
-        return self.spans[:, 1] - self.spans[:, 0]
+        return np.diff(self.bounds)
 
     @cached_property
     def chars(self) -> Counts:
@@ -112,7 +111,7 @@ class Segments:
 
     @cached_property
     def _by_kind(self) -> Counts:
-        return _count_kinds(self.tokens, self.lines, self.spans)
+        return _count_kinds(self.tokens, self.lines, self.bounds)
 
     def count(self, *kinds: int) -> Counts:
         """Each row's tokens of these kinds, or of all kinds."""
@@ -124,7 +123,7 @@ class Segments:
 
     @cached_property
     def unspaced_words(self) -> Measures:
-        return sum((self.count(kind) * WORD_WEIGHTS[kind] for kind in UNSPACED), np.zeros(len(self.spans)))
+        return ((self._by_kind[:, UNSPACED] >> 32) * WORD_WEIGHTS[UNSPACED]).sum(axis=1)
 
     @cached_property
     def words(self) -> Measures:
@@ -143,7 +142,7 @@ class Segments:
     @cached_property
     def technical(self) -> Mask:
         """Which lines look like code, table rows or formulas."""
-        return technical_lines(self.data, self.tokens, self.lines, self.spans)
+        return technical_lines(self.data, self.tokens, self.lines, self.bounds)
 
     @cached_property
     def prose(self) -> Segments:
@@ -152,10 +151,7 @@ class Segments:
         stays_whole = (prose.words < _MIN_PROSE_WORDS) & (prose.line_count < self.line_count)
         if not stays_whole.any():
             return prose
-        kept = ~self.technical
-        for first, end in self.spans[stays_whole]:
-            kept[first:end] = True
-        return self.only(kept)
+        return self.only(~self.technical | np.repeat(stays_whole, self.line_count))
 
 
 def segment(texts: pa.Array) -> Segments:
@@ -163,8 +159,9 @@ def segment(texts: pa.Array) -> Segments:
     # Sized for the worst case; pages that are never written take no memory.
     tokens = np.empty(len(data), np.uint64)
     lines = np.empty(len(data) // 2 + len(texts), LINE)
-    bounds, token_count = _split(data, offsets, char_classes(), tokens, lines)
-    return Segments(data, tokens[:token_count], lines[: bounds[-1]], np.column_stack([bounds[:-1], bounds[1:]]))
+    bounds = np.zeros(len(offsets), np.int64)
+    token_count = _split(data, offsets, char_classes(), tokens, lines, bounds)
+    return Segments(data, tokens[:token_count], lines[: bounds[-1]], bounds)
 
 
 def _running_total(values: NDArray[Any]) -> Counts:
@@ -173,9 +170,9 @@ def _running_total(values: NDArray[Any]) -> Counts:
     return running
 
 
-@kernel
-def _split(data: Bytes, offsets: Offsets, classes: Classes, tokens: Tokens, lines: Lines) -> tuple[Offsets, int]:
-    bounds = np.zeros(len(offsets), np.int64)
+@borrowing_kernel
+def _split(data: Bytes, offsets: Offsets, classes: Classes, tokens: Tokens, lines: Lines, bounds: Offsets) -> int:
+    """Fill `tokens`, `lines` and the rows' `bounds` among those. Returns the number of tokens."""
     token_count = line_count = 0
     for row in range(len(offsets) - 1):
         at, end = offsets[row], offsets[row + 1]
@@ -207,15 +204,15 @@ def _split(data: Bytes, offsets: Offsets, classes: Classes, tokens: Tokens, line
             line["chars"], line["kinds"] = chars, kinds
             line_count += 1
         bounds[row + 1] = line_count
-    return bounds, token_count
+    return token_count
 
 
 @kernel
-def _count_kinds(tokens: Tokens, lines: Lines, spans: Offsets) -> Counts:
+def _count_kinds(tokens: Tokens, lines: Lines, bounds: Offsets) -> Counts:
     """By row and kind: tokens in the high 32 bits, and their characters in the low."""
-    totals = np.zeros((len(spans), KINDS), np.int64)
-    for row in range(len(spans)):
-        for number in range(spans[row, 0], spans[row, 1]):
+    totals = np.zeros((len(bounds) - 1, KINDS), np.int64)
+    for row in range(len(bounds) - 1):
+        for number in range(bounds[row], bounds[row + 1]):
             for at in range(lines[number]["first_token"], lines[number]["end_token"]):
                 token = tokens[np.uint64(at)]
                 totals[row, np.uint64(kind_of(token))] += 1 << 32 | length_of(token)

@@ -16,11 +16,11 @@ _ENDS_STATEMENT = tuple(b"{};")
 
 
 @kernel
-def technical_lines(data: Bytes, tokens: Tokens, lines: NDArray[np.void], spans: Offsets) -> NDArray[np.bool_]:
+def technical_lines(data: Bytes, tokens: Tokens, lines: NDArray[np.void], bounds: Offsets) -> NDArray[np.bool_]:
     technical = np.zeros(len(lines), np.bool_)
-    for row in range(len(spans)):
+    for row in range(len(bounds) - 1):
         fence = short_since = -1
-        for number in range(spans[row, 0], spans[row, 1]):
+        for number in range(bounds[row], bounds[row + 1]):
             line = lines[number]
             if _is_fence(data, line["start"], line["end"]):
                 # Only a closed fence counts: a stray one must not exempt the rest of the page.
