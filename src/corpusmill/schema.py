@@ -42,3 +42,18 @@ RECORD = pa.schema(DOCUMENT | PAGE | FATE)
 
 #: The name under which reading appears among the steps, in the manifest and the ledger.
 READ_STEP = "read"
+
+#: Columns whose names start with "_" stay in the work folder. This one holds each row's token ids.
+TOKENS = "_tokens"
+
+
+def ledger_columns(columns: dict[str, pa.DataType]) -> list[str]:
+    """Of a run's columns, those that the ledger shows: the fate, labels and numbers, but no text."""
+    labels = ["id", "url", "source", *FATE, "kind", "language", "parent_id"]
+    scores = [name for name in data_columns(columns) if pa.types.is_primitive(columns[name])]
+    return [name for name in labels if name in columns] + scores
+
+
+def data_columns(columns: dict[str, pa.DataType]) -> list[str]:
+    """Of a run's columns, those that a kept document is exported with."""
+    return [name for name in columns if name not in FATE | PAGE and name != "meta" and name[0] != "_"] + ["meta"]

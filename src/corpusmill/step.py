@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from corpusmill.errors import UsageError
-from corpusmill.schema import Kind
+from corpusmill.schema import PAGE, Kind
 
 
 class Component(BaseModel):
@@ -36,9 +36,7 @@ class Component(BaseModel):
 
 def require_extra(module: str, extra: str) -> None:
     if importlib.util.find_spec(module) is None:
-        raise UsageError(
-            f'{module} is not installed. In the corpusmill folder, run: pip install ".[{extra}]"'
-        )
+        raise UsageError(f'{module} is not installed. In the corpusmill folder, run: pip install ".[{extra}]"')
 
 
 # Sources
@@ -106,13 +104,13 @@ class Batch:
     """The rows that a step is asked about: `batch["text"]` is an Arrow array."""
 
     def __init__(self, rows: pa.RecordBatch) -> None:
-        self.rows = rows
+        self._rows = rows
 
     def __len__(self) -> int:
-        return self.rows.num_rows
+        return self._rows.num_rows
 
     def __getitem__(self, column: str) -> pa.Array:
-        return self.rows[column]
+        return self._rows[column]
 
     def derive(self, build: Callable[[pa.Array], Derived]) -> Derived:
         """`build(self["text"])`. In a run, steps share one result until the text is rewritten."""
@@ -160,9 +158,21 @@ class BaseStep(Component):
     def columns_written(self) -> Mapping[str, pa.DataType]:
         return self.writes
 
+    def conditions(self) -> dict[str, str]:
+        """Its SQL conditions by setting, for the recipe to check."""
+        return {} if self.when is None else {"when": self.when}
+
+    @property
+    def needs_pages(self) -> bool:
+        """Pages are never stored, so a step that uses them runs while their file is read."""
+        return not PAGE.keys().isdisjoint([*self.columns_read(), *self.columns_written()])
+
 
 class Step(BaseStep):
     """Tags, filters, rewrites or expands a batch. A row's result must not depend on its neighbours."""
+
+    #: Whether its verdicts may hold `added` rows.
+    adds_rows: ClassVar[bool] = False
 
     def load(self) -> None:
         """Load a model. Runs once per worker, outside the timeout; keep it in a cached_property."""
@@ -185,14 +195,10 @@ class Shuffle(Protocol):
         keyed rows, which must not depend on where the partitions were cut.
         """
 
-    def attach(
-        self, rows: Keyed, column: str, then: Callable[[pa.Table, pa.Array], pa.Table]
-    ) -> Keyed:
-        """Like `reduce`, where `key` is a position: `then` also gets each such document's `column`."""
+    def attach(self, rows: Keyed, note: str, then: Callable[[pa.Table, pa.Array], pa.Table]) -> Keyed:
+        """Where `key` is a position, call `then` on sorted slices with each such document's note."""
 
-    def fold(
-        self, rows: Keyed, folder: Callable[[Iterator[pa.Table], NDArray[np.int64]], Iterable[pa.Table]]
-    ) -> Keyed:
+    def fold(self, rows: Keyed, folder: Callable[[Iterator[pa.Table], NDArray[np.int64]], Iterable[pa.Table]]) -> Keyed:
         """Stream all rows through one task. `folder` also gets the number of rows in each shard."""
 
 
@@ -217,12 +223,16 @@ class CorpusStep(BaseStep):
         """The ledger's `limit` for the rows that it drops."""
         return None
 
+    def note_types(self) -> Mapping[str, pa.DataType]:
+        """The notes that `keys` gives."""
+        return {}
+
     @abstractmethod
     def keys(self, batch: Batch) -> Keys: ...
 
     @abstractmethod
     def decide(self, keys: Keyed, shuffle: Shuffle) -> Keyed:
-        """The rows to drop: `key` (position of the copy that stays), `position`, and maybe `value`."""
+        """The rows to drop: `key` (its position), `kept` (that of the copy that stays), maybe `value`."""
 
 
 # Exporters
@@ -289,3 +299,9 @@ def find_type(group: str, name: str) -> Any:
     path = BUILT_IN[group].get(name) or registered(group).get(name, name)
     module, _, attribute = path.rpartition(":" if ":" in path else ".")
     return getattr(importlib.import_module(module), attribute) if module else None
+
+
+def type_name(kind: type) -> str:
+    """The inverse of `find_type`."""
+    path = f"{kind.__module__}:{kind.__qualname__}"
+    return next((name for group in BUILT_IN.values() for name in group if group[name] == path), path)

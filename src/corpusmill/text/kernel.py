@@ -43,12 +43,12 @@ class Kernel:
     def dispatcher(self) -> Any:
         import numba
 
-        default_folder = numba.config.CACHE_DIR
-        numba.config.CACHE_DIR = str(self._folder)
+        config: Any = numba.config
+        default_folder, config.CACHE_DIR = config.CACHE_DIR, str(self._folder)
         try:
             return numba.njit(cache=True, nogil=True, error_model="numpy", **self.targetoptions)(self.py_func)
         finally:
-            numba.config.CACHE_DIR = default_folder
+            config.CACHE_DIR = default_folder
 
     @property
     def _numba_type_(self) -> Any:

@@ -1,0 +1,129 @@
+"""From a name, file or mapping, and the options of a run, to a checked Recipe."""
+
+import re
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from corpusmill.errors import UsageError
+from corpusmill.export.tokenizer import TokenizerSettings
+from corpusmill.recipe.document import Section, choices, located, parse_yaml
+from corpusmill.recipe.edit import name_of, open_recipe, override
+from corpusmill.recipe.model import Recipe, RunSettings
+from corpusmill.step import BaseStep, Exporter, Source, find_type, registered
+
+_BASES = {"sources": Source, "steps": BaseStep, "exporters": Exporter}
+Paths = str | Path | Sequence[str | Path]
+
+
+def load_recipe(
+    recipe: str | Path | Mapping[str, Any],
+    *,
+    inputs: Paths = (),
+    tokenizer: str | Path | None = None,
+    set: Mapping[str, Any] | Sequence[str] = (),
+) -> Recipe:
+    """Load and check a recipe. `set` maps NAME.KEY to values, or lists NAME.KEY=YAML as `--set` does."""
+    document = open_recipe(recipe)
+    if paths := list(map(str, [inputs] if isinstance(inputs, str | Path) else inputs)):
+        document.put("sources", _input_sources(paths), "--input")
+    if tokenizer is not None:
+        override(document, "tokenizer.path", str(tokenizer), "--tokenizer")
+    changes = dict(set if isinstance(set, Mapping) else map(_parse_assignment, set))
+    default_export = document.get("export") is None and "export" not in changes
+    if default_export:
+        override(document, "export", ["parquet"], "export")
+    for key, value in changes.items():
+        override(document, key, value, f"--set {key}")
+    if default_export and document.get("tokenizer"):
+        document["export"].append(located({"type": "megatron"}, "export"))
+    return _build(document)
+
+
+def _input_sources(paths: list[str]) -> Section:
+    """Files become the source `input`, and crawls the source `cc`."""
+    sources: dict[str, dict[str, Any]] = {}
+    for path in paths:
+        if path.startswith("cc:"):
+            sources.setdefault("cc", {"type": "common_crawl", "crawls": []})["crawls"].append(path[3:])
+        else:
+            sources.setdefault("input", {"type": "files", "path": []})["path"].append(path)
+    return located(sources, "--input")
+
+
+def _parse_assignment(assignment: str) -> tuple[str, Any]:
+    key, equals, value = assignment.partition("=")
+    if not equals:
+        raise UsageError(f"--set {assignment}: write it as NAME.KEY=VALUE, as in minhash_dedup.threshold=0.9.")
+    return key.strip(), parse_yaml(value, f"--set {key}")
+
+
+def _build(document: Section) -> Recipe:
+    sources = document.get("sources") or Section(document.place)
+    steps: list[Section] = document.get("steps") or []
+    for entry in steps:
+        entry.put("name", name_of(entry), entry.place_of("name"))
+    settings = {key: value for key, value in document.items() if key in RunSettings.model_fields and value is not None}
+    tokenizer = document.get("tokenizer")
+    recipe = Recipe(
+        settings=_validated(RunSettings, settings, document, "the recipe"),
+        sources={
+            name: _component("sources", entry, f"source {name}", sources.places[name])
+            for name, entry in sources.items()
+            if entry is not None
+        },
+        steps=[_component("steps", entry, f"step {number} ({entry['name']})") for number, entry in enumerate(steps, 1)],
+        tokenizer=None if tokenizer is None else _validated(TokenizerSettings, tokenizer, document, "tokenizer"),
+        export=[_component("exporters", entry, f"export {name_of(entry)}") for entry in document["export"] or ()],
+        document=document,
+    )
+    recipe.check_columns(pages=False)
+    return recipe
+
+
+def _component(group: str, entry: Any, what: str, place: str = "") -> Any:
+    if isinstance(entry, _BASES[group]):
+        return entry
+    if not isinstance(entry, Section):
+        raise UsageError(f"{place}: {what} must be a mapping, as in {{type: jsonl, path: data/}}.")
+    kind = name = entry.get("type", "files")
+    if not isinstance(kind, type):
+        if re.search("[.:]", str(name)) and (here := str(Path.cwd())) not in sys.path:
+            sys.path.append(here)  # People keep their own steps there, and a console script cannot see it.
+        try:
+            kind = find_type(group, str(name))
+        except (ImportError, AttributeError, SyntaxError, TypeError) as error:
+            raise UsageError(
+                f"{entry.place_of('type')}: cannot import {name}: {error}. Write it as module:Class."
+            ) from None
+    if not (isinstance(kind, type) and issubclass(kind, _BASES[group])):
+        raise UsageError(
+            f"{entry.place_of('type')}: {what} has the unknown type {name!r}. {choices(name, registered(group))}"
+        )
+    return _validated(kind, {key: value for key, value in entry.items() if key != "type"}, entry, what)
+
+
+def _validated(model: type[BaseModel], values: Any, section: Section, what: str) -> Any:
+    try:
+        return model.model_validate(_plain(values))
+    except ValidationError as error:
+        problem = error.errors()[0]
+    path = problem["loc"]
+    place = values.place_of(*path) if isinstance(values, Section) else section.place_of(*path)
+    key = path[0] if path else ""
+    if problem["type"] == "extra_forbidden" and len(path) == 1:
+        raise UsageError(f"{place}: {what} has no setting {key!r}. {choices(key, model.model_fields)}")
+    if problem["type"] == "missing" and len(path) == 1:
+        raise UsageError(f"{place}: {what} needs `{key}`. {model.model_fields[str(key)].description or ''}".rstrip())
+    message = problem["msg"].removeprefix("Value error, ").rstrip(".")
+    given = f", not {problem['input']!r:.80}" if message.startswith("Input should") else ""
+    raise UsageError(f"{place}: {what}: {f'`{key}`: ' if key else ''}{message}{given}.")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return list(map(_plain, value)) if isinstance(value, list) else str(value) if isinstance(value, Path) else value

@@ -1,0 +1,154 @@
+"""A loaded recipe, and the checks that its parts fit together."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+import pyarrow as pa
+
+from corpusmill.errors import UsageError
+from corpusmill.export.tokenizer import TokenizerSettings
+from corpusmill.recipe.document import Section, choices
+from corpusmill.schema import DOCUMENT, FATE, PAGE, READ_STEP, STRING
+from corpusmill.sql import Condition
+from corpusmill.step import BaseStep, Component, Exporter, Source, type_name
+
+
+class RunSettings(Component):
+    description: str = ""
+    """One line on what the recipe builds."""
+    seed: int = 0
+    """The seed of every random choice that has none of its own."""
+    order: Literal["source"] = "source"
+    """The order of the rows: recipe order of sources, then sorted path, then record."""
+
+
+@dataclass(frozen=True)
+class Recipe:
+    settings: RunSettings
+    sources: dict[str, Source]
+    steps: list[BaseStep]
+    tokenizer: TokenizerSettings | None
+    export: list[Exporter]
+    #: What it was built from, for the line numbers.
+    document: Section = field(repr=False, compare=False)
+
+    @cached_property
+    def pipeline(self) -> list[BaseStep]:
+        """Its steps, then tokenising."""
+        if self.tokenizer is None:
+            return self.steps
+        with _reported_at(self.document.place_of("tokenizer", "path")):
+            return [*self.steps, self.tokenizer.step()]
+
+    def columns_after(self, steps: Iterable[BaseStep]) -> dict[str, pa.DataType]:
+        columns = DOCUMENT | PAGE | FATE
+        for step in steps:
+            columns |= step.columns_written()
+            if getattr(step, "adds_rows", False):
+                columns["parent_id"] = STRING
+        return columns
+
+    def resolved(self) -> dict[str, Any]:
+        """Every setting with its value, as a recipe that loads again."""
+
+        def dump(component: Component) -> dict[str, Any]:
+            return {"type": type_name(type(component)), **component.model_dump(mode="json")}
+
+        return {
+            **self.settings.model_dump(mode="json"),
+            "sources": {name: dump(source) for name, source in self.sources.items()},
+            "steps": list(map(dump, self.steps)),
+            "tokenizer": self.tokenizer and self.tokenizer.model_dump(mode="json"),
+            "export": list(map(dump, self.export)),
+        }
+
+    def check(self, pages: bool) -> None:
+        """Raise UsageError if anything that a run needs is missing. `pages`: some input is HTML."""
+        if pages:
+            self.check_columns(pages)
+        for number, step in enumerate(self.steps):
+            with _reported_at(self._step_at(number)):
+                step.check()
+        for component in (*self.sources.values(), *self.export, *self.pipeline[len(self.steps) :]):
+            component.check()
+
+    def check_columns(self, pages: bool) -> None:
+        columns = DOCUMENT | PAGE
+        has_text = not pages
+        written_after_reading: set[str] = set()
+        names = {READ_STEP, "tokenize", "export"}
+        for number, step in enumerate(self.steps):
+            if step.name in names:
+                raise UsageError(
+                    f"{self._step_at(number, 'name')}: the name {step.name!r} is taken. Give this step its own `name`."
+                )
+            names.add(step.name)
+            visible = {name: kind for name, kind in columns.items() if step.needs_pages or name not in PAGE}
+            reads = self._check_reads(number, visible)
+            writes = step.columns_written()
+            with _reported_at(self._step_at(number)):
+                if "text" in reads and not has_text and not step.needs_pages:
+                    raise UsageError('it reads "text", but the input holds HTML pages. Add extract before this step.')
+                if step.needs_pages and (late := written_after_reading & reads - {"text"}):
+                    raise UsageError(
+                        f"it runs while files are read, so it cannot see {min(late)!r}. Move the step that writes it after this one."
+                    )
+                for name, kind in writes.items():
+                    if name in FATE or name == "id" or columns.get(name, kind) != kind:
+                        raise UsageError(f"it cannot write {name!r} as {kind}. Use another column name.")
+            has_text |= step.needs_pages and "text" in writes
+            written_after_reading |= set() if step.needs_pages else set(writes)
+            columns = {
+                name: kind for name, kind in self.columns_after(self.steps[: number + 1]).items() if name not in FATE
+            }
+        if not has_text:
+            raise UsageError(
+                f"{self.document.place_of('steps')}: the input holds HTML pages, but no step gives them text. Add `- type: extract` to the steps."
+            )
+        self._check_export()
+
+    def _check_reads(self, number: int, columns: dict[str, pa.DataType]) -> set[str]:
+        """The columns that a step reads, in its conditions too."""
+
+        def require(names: Iterable[str]) -> None:
+            for name in names:
+                if name not in columns:
+                    raise UsageError(
+                        f'it reads "{name}", but no earlier step writes it. {choices(name, columns)} '
+                        f"A field of the source's own is meta->>'{name}'."
+                    )
+                reads.add(name)
+
+        step = self.steps[number]
+        reads: set[str] = set()
+        for setting, sql in step.conditions().items():
+            with _reported_at(self._step_at(number, setting)):
+                condition = Condition(sql)
+                require(condition.columns)
+                condition.check(columns)
+        with _reported_at(self._step_at(number)):
+            require(step.columns_read())
+        return reads
+
+    def _check_export(self) -> None:
+        with _reported_at(self.document.place_of("export")):
+            names = [name for exporter in self.export for name in exporter.names("part")]
+            if not names or len(set(names)) < len(names):
+                raise UsageError("`export` must list at least one format, and each only once.")
+            for exporter in self.export:
+                if exporter.needs_tokens and self.tokenizer is None:
+                    raise UsageError(f"export {type_name(type(exporter))} needs tokens. Give --tokenizer.")
+
+    def _step_at(self, number: int, *setting: str) -> str:
+        return f"{self.document['steps'][number].place_of(*setting)}: step {number + 1} ({self.steps[number].name})"
+
+
+@contextmanager
+def _reported_at(place: str) -> Iterator[None]:
+    try:
+        yield
+    except (UsageError, ValueError) as error:
+        raise UsageError(f"{place}: {error}") from None

@@ -1,0 +1,23 @@
+"""Keeps credentials out of manifests and messages."""
+
+import re
+from typing import Any
+
+_URL = re.compile(r"(\b[A-Za-z][\w+.-]{0,30}://)(?:[^/\s]*@)?([^?\s]*)(\?[^\s'\"]*)?")
+_SECRET_SETTING = re.compile(
+    r"(?i)storage_options|password|secret|credential|api_?key|(?:access|auth|hf)_token|^token$"
+)
+
+
+def redact(value: Any) -> Any:
+    """A string or JSON value without the users, passwords and queries of URLs, or secret settings."""
+    if isinstance(value, str):
+        return _URL.sub(r"\1\2", value)
+    if isinstance(value, dict):
+        return {
+            key: "(hidden)" if item and _SECRET_SETTING.search(str(key)) else redact(item)
+            for key, item in value.items()
+        }
+    if isinstance(value, list | tuple):
+        return [redact(item) for item in value]
+    return value

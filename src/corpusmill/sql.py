@@ -1,0 +1,66 @@
+"""SQL conditions over a batch's columns, run by Polars."""
+
+import re
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+# Polars' own `->>` reads structs only, and `meta` is a JSON string.
+_META_FIELD = re.compile(r"\bmeta\s*->>\s*'([^']+)'")
+
+
+class Condition:
+    """A boolean SQL expression. `meta->>'name'` is one of the source's other fields, as text."""
+
+    def __init__(self, sql: str) -> None:
+        self.sql = sql
+        self._meta_fields = list(dict.fromkeys(_META_FIELD.findall(sql)))
+
+    @cached_property
+    def _expression(self) -> Any:
+        import polars as pl
+
+        sql = _META_FIELD.sub(lambda field: f"_meta_{self._meta_fields.index(field[1])}", self.sql)
+        try:
+            return pl.sql_expr(sql)
+        except pl.exceptions.PolarsError as error:
+            raise ValueError(f"{self.sql!r} is not a valid SQL expression: {_first_line(error)}") from None
+
+    @cached_property
+    def columns(self) -> list[str]:
+        names = self._expression.meta.root_names()
+        return list(dict.fromkeys("meta" if name.startswith("_meta_") else name for name in names))
+
+    def holds(self, column: Callable[[str], pa.Array], count: int) -> NDArray[np.bool_]:
+        """Where it is true, for `count` rows. Null counts as false."""
+        import polars as pl
+
+        frame = pl.DataFrame([pl.Series(name, column(name)) for name in self.columns])
+        for number, field in enumerate(self._meta_fields):
+            path = "$" + "".join(f"['{key}']" for key in field.split("."))
+            frame = frame.with_columns(pl.col("meta").str.json_path_match(path).alias(f"_meta_{number}"))
+        try:
+            result = frame.select(self._expression).to_series()
+        except pl.exceptions.PolarsError as error:
+            raise ValueError(f"{self.sql!r} cannot be evaluated: {_first_line(error)}") from None
+        if result.dtype not in (pl.Boolean, pl.Null):
+            raise ValueError(f"{self.sql!r} gives {result.dtype}, not true or false. Add a comparison.")
+        return np.broadcast_to(result.cast(pl.Boolean).fill_null(False).to_numpy(), count)
+
+    def check(self, types: dict[str, pa.DataType]) -> None:
+        """Raise ValueError unless it is a well-typed condition on one row at a time."""
+        self.holds(lambda name: pa.nulls(2, types[name]), 2)
+        if re.search(r"(?i)\b(?:avg|sum|min|max|count|median|stdev|stddev|quantile\w*|over)\s*\(", self._unquoted):
+            raise ValueError(f"{self.sql!r} aggregates over rows, but a condition sees one row at a time.")
+
+    @property
+    def _unquoted(self) -> str:
+        return re.sub(r"'[^']*'", "", self.sql)
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0]
