@@ -1,0 +1,30 @@
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import IO, Literal
+
+import pyarrow as pa
+
+from corpusmill.step import Exporter
+
+# Statistics on these would copy document text into the footer, and help no query.
+_LONG_COLUMNS = ("text", "meta", "title")
+
+
+class ParquetExport(Exporter):
+    """Kept documents as Parquet, in `data/`."""
+
+    compression: Literal["zstd", "snappy", "gzip", "none"] = "zstd"
+
+    def names(self, part: str) -> Sequence[str]:
+        return [f"data/{part}.parquet"]
+
+    def write(self, tables: Iterator[pa.Table], files: Sequence[IO[bytes]]) -> None:
+        import pyarrow.parquet as pq
+
+        first = next(tables)
+        short = [name for name in first.column_names if name not in _LONG_COLUMNS]
+        with pq.ParquetWriter(
+            files[0], first.schema, compression=self.compression, use_dictionary=short, write_statistics=short
+        ) as writer:
+            for table in filter(len, chain([first], tables)):
+                writer.write_table(table)
