@@ -1,0 +1,46 @@
+"""Of the rows that share a 128-bit hash, the earliest stays."""
+
+from abc import abstractmethod
+
+import numpy as np
+import pyarrow as pa
+import xxhash
+from numpy.typing import NDArray
+
+from corpusmill.step import Batch, CorpusStep, Keyed, Keys, Shuffle
+from corpusmill.text.utf8 import utf8_buffers
+
+
+class EqualValues(CorpusStep):
+    @abstractmethod
+    def values(self, batch: Batch) -> pa.Array:
+        """The strings to compare. A row whose string is null or empty is never a copy."""
+
+    def keys(self, batch: Batch) -> Keys:
+        data, offsets = utf8_buffers(self.values(batch))
+        rows = np.flatnonzero(np.diff(offsets))
+        view = data.data
+        spans = zip(offsets[rows].tolist(), offsets[rows + 1].tolist(), strict=True)
+        hashes = np.frombuffer(b"".join([xxhash.xxh3_128_digest(view[start:end]) for start, end in spans]), "<u8")
+        return Keys(rows, {"key": hashes[0::2], "check": hashes[1::2]})
+
+    def decide(self, keys: Keyed, shuffle: Shuffle) -> Keyed:
+        return shuffle.reduce(keys, _later_copies)
+
+
+def _later_copies(rows: pa.Table) -> pa.Table:
+    key, check, position = (rows[name].to_numpy() for name in ("key", "check", "position"))
+    same_key = key[1:] == key[:-1]
+    if (same_key & (check[1:] != check[:-1])).any():  # Among billions of rows, 64 bits do collide.
+        order = np.lexsort((check, key))
+        check, position = check[order], position[order]
+    first = first_of_run(same_key & (check[1:] == check[:-1]))
+    later = first != np.arange(len(first))
+    return pa.table({"key": position[later], "kept": position[first[later]]})
+
+
+def first_of_run(same_as_previous: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """For each row, the first row of its run. The argument starts at the second row."""
+    starts = np.arange(len(same_as_previous) + 1)
+    starts[1:][same_as_previous] = 0
+    return np.maximum.accumulate(starts)

@@ -1,0 +1,123 @@
+"""MinHash signatures, by fast similarity sketching (Dahlgaard, Knudsen and Thorup, 2017).
+
+Each shingle is hashed once into one of the bins, and again only while some bin is empty. Two texts agree
+in a bin with a probability equal to their Jaccard similarity, as with one hash function per bin, but the
+cost is the number of shingles plus the number of bins, not their product.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpusmill.text.chars import DIGIT, FOLDED, LETTER, MARK, SPACE, UNSPACED, CharTable, char_info
+from corpusmill.text.hashing import MULTIPLIER, scramble
+from corpusmill.text.kernel import kernel
+from corpusmill.text.utf8 import Bytes, Offsets, decode
+
+Hashes = NDArray[np.uint64]
+
+_EMPTY = np.uint64(0xFFFFFFFFFFFFFFFF)
+
+
+@kernel
+def sketch(
+    data: Bytes, offsets: Offsets, table: CharTable, word_ngram: int, char_ngram: int, min_units: int,
+    bins: int, bands: int, band_rows: int, seed: int,
+) -> tuple[Bytes, Hashes]:  # fmt: skip
+    """Each text's compact signature (a byte per bin), and its key in each band."""
+    count = len(offsets) - 1
+    signatures = np.empty((count, bins), np.uint8)
+    keys = np.empty((count, bands), np.uint64)
+    longest = 0
+    for row in range(count):
+        longest = max(longest, offsets[row + 1] - offsets[row])
+    units = np.empty(longest // 2 + 2, np.uint64)
+    minima = np.empty(bins, np.uint64)
+    for row in range(count):
+        text = data[offsets[row] : offsets[row + 1]]
+        found, unspaced = _units(text, table, units)
+        ngram = char_ngram if unspaced * 2 > found else word_ngram
+        if found < max(min_units, ngram):
+            # One changed number can reverse a short text, so it matches only itself.
+            units[0] = _whole_text(text, table)
+            found = ngram = 1
+        _fill(_shingles(units[:found], ngram), minima, np.uint64(seed))
+        for at in range(bins):
+            signatures[row, at] = minima[at] & np.uint64(0xFF)
+        for band in range(bands):
+            key = np.uint64(band)
+            for at in range(band * band_rows, (band + 1) * band_rows):
+                key = scramble(key * MULTIPLIER + minima[at])
+            keys[row, band] = key
+    return signatures, keys
+
+
+@kernel
+def _units(text: Bytes, table: CharTable, units: Hashes) -> tuple[int, int]:
+    """Hash each word and each Han character, ignoring case and width. Count all, and the latter."""
+    found = unspaced = at = 0
+    word = np.uint64(0)
+    while at < len(text):
+        code, at = decode(text, at)
+        info = char_info(table, code)
+        inside = (info & (LETTER | DIGIT | MARK)) != 0
+        if info & UNSPACED:
+            units[np.uint64(found)] = word
+            found += word != 0
+            units[np.uint64(found)] = np.uint64(info & FOLDED) * MULTIPLIER
+            found += 1
+            unspaced += 1
+            word = np.uint64(0)
+        else:
+            # No branch on where a word ends: it could not be predicted.
+            units[np.uint64(found)] = word
+            found += (word != 0) & (not inside)
+            word = (word + np.uint64(info & FOLDED)) * MULTIPLIER * np.uint64(inside)
+    units[found] = word
+    return found + int(word != 0), unspaced
+
+
+@kernel
+def _whole_text(text: Bytes, table: CharTable) -> np.uint64:
+    """A hash of all but case, width and the amount of white space."""
+    value, at, gap = np.uint64(0), 0, False
+    while at < len(text):
+        code, at = decode(text, at)
+        info = char_info(table, code)
+        if not info & SPACE:
+            value = scramble(value + np.uint64(2 * (info & FOLDED) + gap) * MULTIPLIER)
+        gap = (info & SPACE) != 0 and value != 0
+    return value
+
+
+@kernel
+def _shingles(units: Hashes, ngram: int) -> Hashes:
+    """Overwrite the units with a rolling hash of each n-gram."""
+    power, rolling = np.uint64(1), np.uint64(0)
+    for at in range(len(units)):
+        units[at] = scramble(units[at])
+    for at in range(ngram - 1):
+        rolling = rolling * MULTIPLIER + units[at]
+        power *= MULTIPLIER
+    count = len(units) - ngram + 1
+    for at in range(count):
+        shingle = rolling * MULTIPLIER + units[np.uint64(at + ngram - 1)]
+        rolling = shingle - units[at] * power
+        units[at] = shingle
+    return units[:count]
+
+
+@kernel
+def _fill(shingles: Hashes, minima: Hashes, seed: np.uint64) -> None:
+    minima[:] = _EMPTY
+    bins = np.uint64(len(minima))
+    empty, turn = len(minima), np.uint64(0)
+    while empty:
+        salt = scramble(seed * MULTIPLIER + turn)
+        for shingle in shingles:
+            hashed = scramble(shingle + salt)
+            at = (hashed >> np.uint64(40)) * bins >> np.uint64(24)
+            old = minima[at]
+            empty -= old == _EMPTY
+            # The turn leads the value, so that an earlier turn always wins the bin.
+            minima[at] = min(old, turn << np.uint64(40) | hashed & np.uint64(0xFFFFFFFFFF))
+        turn += np.uint64(1)

@@ -1,0 +1,51 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+from corpora import build, english, write_jsonl
+
+from corpusmill.dedup.earliest import _later_copies
+from corpusmill.text.urls import canonical_urls
+
+
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [
+        ("youtu.be/aBcD", "youtu.be/AbCd", False),
+        ("http://a.com/f?ref=v1", "http://a.com/f?ref=v2", False),
+        ("http://a.com:81/", "http://a.com/", False),
+        ("http://a.com/#/one", "http://a.com/#/two", False),
+        ("a.com/p/?utm_source=x&id=1", "https://www.a.com/p?id=1", True),
+        ("http://A.com:80/p?b=2&a=1#top", "http://a.com/p?a=1&b=2", True),
+    ],
+)
+def test_url_spellings(one, other, same):
+    first, second = canonical_urls(pa.array([one, other])).to_pylist()
+    assert (first == second) == same
+
+
+def test_the_earliest_copy_stays_and_every_copy_names_it(tmp_path):
+    text = english(1)
+    write_jsonl(tmp_path / "in/1.jsonl", [{"id": "first", "url": "http://a.com/1", "text": text}])
+    rows = [
+        {"id": "near", "url": "http://b.org/1", "text": f"{text} more"},
+        {"id": "exact", "url": "http://b.org/2", "text": f"{text} more\n"},
+        {"id": "url", "url": "https://www.b.org/2/", "text": "another text"},
+        {"id": "no url", "text": "one"},
+        {"id": "no url either", "url": "", "text": "One"},
+    ]
+    write_jsonl(tmp_path / "in/2.jsonl", rows)
+    corpus = build(
+        ["url_dedup", "exact_dedup", {"type": "minhash_dedup", "when": "url != ''"}], tmp_path / "in", tmp_path / "out"
+    )
+    assert corpus.kept() == ["first", "no url", "no url either"]
+    assert corpus.dropped("step", "duplicate_of") == {
+        "near": ("minhash_dedup", "first"),
+        "exact": ("exact_dedup", "first"),
+        "url": ("url_dedup", "first"),
+    }
+
+
+def test_a_collision_in_half_of_the_hash_merges_nothing():
+    columns = {"key": [7, 7, 7, 7, 9], "check": [2, 1, 2, 3, 3], "position": [0, 1, 2, 3, 4]}
+    rows = pa.table({name: np.array(values, np.uint64) for name, values in columns.items()})
+    assert _later_copies(rows).to_pylist() == [{"key": 2, "kept": 0}]

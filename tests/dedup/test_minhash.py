@@ -1,0 +1,107 @@
+import random
+import re
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from corpora import build, chinese, english, write_jsonl
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from near_copies import edited, jaccard
+from support import batch_of, shared_rows
+
+from corpusmill.dedup.components import later_members
+from corpusmill.dedup.minhash import MinhashDedup
+from corpusmill.step import Batch
+
+
+def signatures(texts, skip=0):
+    keys = MinhashDedup().keys(Batch(pa.record_batch({"text": pa.array(texts, pa.string())})[skip:]))
+    return keys.notes["signature"].to_pylist()
+
+
+def survivors(tmp_path, texts, **options):
+    return build(["minhash_dedup"], write_jsonl(tmp_path / "a.jsonl", texts), tmp_path / "out", **options).kept("text")
+
+
+@pytest.mark.parametrize("text", [english(1, 60), english(2, 2000), chinese(3, 80), chinese(4, 3000)], ids=len)
+def test_signatures_estimate_jaccard_similarity(text):
+    rng = random.Random(0)
+    copies = [edited(text, rng.uniform(0, 0.1), rng) for _ in range(100)]
+    original, *others = (np.frombuffer(signature, np.uint8) for signature in signatures([text, *copies]))
+    errors = [(other == original).mean() - jaccard(text, copy) for other, copy in zip(others, copies, strict=True)]
+    assert abs(np.mean(errors)) < 0.02
+    assert max(np.abs(errors)) < 0.1
+
+
+@settings(deadline=None, derandomize=True, max_examples=60)
+@given(st.lists(st.text("a中b é😀\n", max_size=300), min_size=1, max_size=5), st.integers(0, 2))
+def test_a_signature_depends_on_its_own_text_alone(texts, skip):
+    assert signatures(texts, skip) == [signatures([text])[0] for text in texts[skip:]]
+
+
+def test_case_width_punctuation_and_wrapping_do_not_matter():
+    text = f"{english(1)} ABC 12 {chinese(2, 100)}"
+    other = text.upper().replace(" ", "\n").replace("。", ". ").replace("ABC\n12", "ａｂｃ，１２")
+    assert len(set(signatures([text, other]))) == 1
+
+
+def test_different_short_texts_are_never_merged(tmp_path):
+    texts = ["2+2", "2-2", "C++", "C#", "好", "坏", "!!!", "???", "😀", "😢", "now here", "nowhere"]
+    texts += [f"今天北京的天气非常好，适合出门散步，最高气温为{n}度" for n in range(100)]
+    texts += [f"{english(1, 25)} {n}" for n in range(100)]
+    assert survivors(tmp_path, [*texts, "Now  here\n", "好"]) == texts
+
+
+@pytest.mark.parametrize("make", [english, chinese])
+def test_far_pairs_stay_and_near_copies_leave_one(tmp_path, make):
+    rng, text = random.Random(1), make(1, 600)
+    far = next(copy for n in range(1, 99) if jaccard(text, copy := edited(text, n / 200, rng)) < 0.42)
+    near = [edited(text, 0.004, rng) for _ in range(5)]
+    assert min(jaccard(text, copy) for copy in near) > 0.92
+    assert survivors(tmp_path, [text, far, *near, *[text] * 1000]) == [text, far]
+
+
+def test_a_giant_cluster_leaves_one(tmp_path):
+    text = chinese(1, 120)
+    assert survivors(tmp_path, [f"{text}{n}" for n in range(100_000)], workers=2, memory="1GB") == [f"{text}0"]
+
+
+def test_recall_and_false_merges_on_edited_real_texts(tmp_path):
+    rng = random.Random(2)
+    texts = [
+        row["text"]
+        for name in ("reference/wiki_en", "web/zh_news_crud")
+        for row in shared_rows(f"{name}.jsonl.gz", 700)
+    ]
+    texts = [text for text in texts if len(re.findall(r"\w", text)) > 400]
+    copies = [edited(text, rng.choice([0.005, 0.01, 0.045, 0.07]), rng) for text in texts]
+    kept = set(survivors(tmp_path, texts + copies))
+    pairs = [(jaccard(text, copy), copy not in kept) for text, copy in zip(texts, copies, strict=True) if copy != text]
+    near, far = [merged for j, merged in pairs if j >= 0.9], [merged for j, merged in pairs if j <= 0.7]
+    assert min(len(near), len(far)) > 200
+    assert np.mean(near) >= 0.99
+    assert np.mean(far) <= 0.01
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_clusters_match_a_plain_search(seed):
+    rng, sizes = random.Random(seed), [40, 1, 60]
+    positions = [shard << 32 | row for shard, size in enumerate(sizes) for row in range(size)]
+    edges = [rng.sample(positions, 2) for _ in range(20 * seed + 5)]
+    cluster = {position: {position} for position in positions}
+    for one, other in edges:
+        cluster |= dict.fromkeys(joined := cluster[one] | cluster[other], joined)
+    ends = np.array(edges, np.uint64)
+    table = pa.table({"key": ends[:, 0], "other": ends[:, 1], "value": [0.9] * len(edges)})
+    (found,) = later_members(iter([table[:3], table[3:]]), np.array(sizes))
+    expected = [{"key": p, "kept": min(cluster[p]), "value": 0.9} for p in positions if min(cluster[p]) != p]
+    assert found.to_pylist() == expected
+
+
+def test_lower_thresholds_use_shorter_bands():
+    text = english(1, 1000)
+    copy = edited(text, 0.05, random.Random(0))
+    assert 0.55 < jaccard(text, copy) < 0.7
+    first, second = MinhashDedup(threshold=0.5).keys(batch_of([text, copy])).columns["key"].reshape(2, -1)
+    assert (first == second).any()
