@@ -1,0 +1,62 @@
+"""Guards the corpus folder: corpusmill overwrites and deletes only the files that it wrote."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+from corpusmill.errors import UsageError
+from corpusmill.report.manifest import CARD, MANIFEST, find_manifest
+from corpusmill.store import Folder
+
+#: Lists our files while there is no manifest to do so.
+_JOURNAL = ".corpusmill-writing.json"
+_FOLDERS = ("data", "dropped", "tokens")
+# Readers find a corpus's files by these patterns, so a stranger's file that matches would join it.
+_CORPUS_FILE = re.compile(r"(?:data|dropped)/.*\.parquet|tokens/.*\.(?:bin|idx)|README\.md|manifest\.json")
+
+
+def is_corpus_file(name: str | None) -> bool:
+    return name is not None and _CORPUS_FILE.fullmatch(name) is not None
+
+
+class Output:
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self._ours: set[str] = set()
+
+    def check(self, names: Iterable[str] = ()) -> None:
+        """Find our files, and refuse if someone else's is in the way of the corpus or of `names`."""
+        folder = self.folder
+        for name in ("", *_FOLDERS):
+            if folder.fs.isfile(folder.path(name).rstrip("/")):
+                raise UsageError(f"{folder}/{name} is a file, but a folder must go there. Move it.")
+        manifest = find_manifest(folder)
+        checksums = {file["path"]: file["xxh3_128"] for file in manifest["files"]} if manifest else {}
+        journal = folder.read_json(_JOURNAL) or []
+        claimed = {*journal, *checksums, *([MANIFEST] if manifest else [])}
+        present = {name for below in _FOLDERS for name in folder.names(below)}
+        names = {CARD, MANIFEST, *names}
+        present |= {name for name in claimed | names if _is_inside(name) and folder.fs.lexists(folder.path(name))}
+        self._ours = claimed & present
+        if CARD in self._ours and CARD not in journal and folder.checksum(CARD) != checksums[CARD]:
+            raise UsageError(f"{folder}/{CARD} was edited, and a run would overwrite it. Move it first.")
+        if strangers := sorted(name for name in present - claimed if name in names or is_corpus_file(name)):
+            raise UsageError(
+                f"{folder}/{strangers[0]} is in the way, and corpusmill did not write it. Move it, or choose another --output."
+            )
+
+    def begin(self, names: list[str]) -> None:
+        """From here until `finish`, the folder has no manifest."""
+        self.check(names)
+        self.folder.write_json(_JOURNAL, sorted({*self._ours, *names, CARD, MANIFEST}))
+        self.folder.delete(MANIFEST)
+
+    def finish(self, manifest: dict[str, Any]) -> None:
+        for name in self._ours - {file["path"] for file in manifest["files"]}:
+            self.folder.delete(name)
+        self.folder.write_json(MANIFEST, manifest)
+        self.folder.delete(_JOURNAL)
+
+
+def _is_inside(name: str) -> bool:
+    return not name.startswith("/") and ".." not in name.split("/")

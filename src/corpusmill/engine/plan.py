@@ -1,0 +1,107 @@
+"""Cuts a recipe into stages, and names each step by all that shapes its output."""
+
+import inspect
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import pyarrow as pa
+
+from corpusmill.engine.work import digest
+from corpusmill.recipe.model import Recipe
+from corpusmill.schema import STRING
+from corpusmill.step import BaseStep, Component, CorpusStep
+from corpusmill.store import file_identity
+
+#: The step that added a row, and the size of its text when it was read.
+ADDED_BY, SIZE = "_added_by", "_size"
+
+
+@dataclass(frozen=True)
+class Planned:
+    step: BaseStep
+    fingerprint: str
+    #: Steps that come later in the recipe but ran earlier, with the reading. Their drops do not count yet.
+    pending: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One pass over every shard: apply the last verdict, run row steps, emit the next keys."""
+
+    verdict_of: Planned | None
+    steps: tuple[Planned, ...]
+    keys_for: Planned | None
+    #: The columns that exist once its steps have run.
+    columns: dict[str, pa.DataType]
+
+    @property
+    def running(self) -> list[Planned]:
+        return [*self.steps, self.keys_for] if self.keys_for else [*self.steps]
+
+    @property
+    def adds_rows(self) -> bool:
+        return any(getattr(planned.step, "adds_rows", False) for planned in self.steps)
+
+    @property
+    def max_workers(self) -> int | None:
+        return min(filter(None, (planned.step.max_workers for planned in self.running)), default=None)
+
+
+def page_stage(recipe: Recipe) -> Stage:
+    """The steps that run with the reading, wherever the recipe has them: so nothing is extracted twice."""
+    steps = [step for step in recipe.pipeline if step.needs_pages]
+    return Stage(None, tuple(map(_planned, steps)), None, _columns(recipe, steps))
+
+
+def later_stages(recipe: Recipe) -> Iterator[Stage]:
+    done = [step for step in recipe.pipeline if step.needs_pages]
+    pending = [step.name for step in done]
+    verdict_of: Planned | None = None
+    steps: list[Planned] = []
+    for step in recipe.pipeline:
+        if step.needs_pages:
+            pending.remove(step.name)
+            continue
+        done.append(step)
+        planned = _planned(step, tuple(pending))
+        if isinstance(step, CorpusStep):
+            yield Stage(verdict_of, tuple(steps), planned, _columns(recipe, done))
+            verdict_of, steps = planned, []
+        else:
+            steps.append(planned)
+    if verdict_of or steps:
+        yield Stage(verdict_of, tuple(steps), None, _columns(recipe, done))
+
+
+def all_columns(recipe: Recipe) -> dict[str, pa.DataType]:
+    return _columns(recipe, recipe.pipeline)
+
+
+def fingerprint(component: Component, ignore: frozenset[str] = frozenset()) -> str:
+    kind = type(component)
+    code = ""
+    if not kind.__module__.startswith("corpusmill."):
+        # People edit their own steps without raising `version`.
+        with suppress(TypeError, OSError):
+            code = Path(inspect.getfile(kind)).read_text("utf-8", "replace")
+        code = code or _bytecode(kind)
+    settings = component.model_dump(mode="json", exclude=set(ignore))
+    side_files = [file_identity(path) for path in component.side_files()]
+    return digest(kind.__module__, kind.__qualname__, kind.version, code, settings, side_files)
+
+
+def _bytecode(kind: type) -> str:
+    """For a class without a file, as in a notebook."""
+    import marshal
+
+    return "".join(marshal.dumps(f.__code__, 2).hex() for f in vars(kind).values() if inspect.isfunction(f))
+
+
+def _planned(step: BaseStep, pending: tuple[str, ...] = ()) -> Planned:
+    return Planned(step, digest(fingerprint(step, frozenset({"timeout"})), pending), pending)
+
+
+def _columns(recipe: Recipe, steps: list[BaseStep]) -> dict[str, pa.DataType]:
+    return recipe.columns_after(steps) | {ADDED_BY: STRING, SIZE: pa.int64()}

@@ -1,0 +1,170 @@
+"""The local executor: a pool of spawned processes that replaces its stuck and dead workers."""
+
+import logging
+import math
+import os
+import pickle
+import queue
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+import cloudpickle
+
+from corpusmill.engine.progress import Progress
+from corpusmill.engine.watch import DIED, STUCK, Call, Task
+from corpusmill.errors import RunError
+
+log = logging.getLogger("corpusmill")
+
+#: A task may lose this many workers outside any step, and this many in all, before the run fails.
+_UNEXPLAINED_DEATHS, _ALL_DEATHS = 3, 60
+_ONE_THREAD = ("POLARS_MAX_THREADS", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS",
+               "RAYON_NUM_THREADS", "NUMBA_NUM_THREADS", "ARROW_IO_THREADS")  # fmt: skip
+# Unlike multiprocessing's spawn, this does not run the caller's script again. Ctrl+C is the driver's.
+_START = (
+    "import signal, sys; signal.signal(signal.SIGINT, signal.SIG_IGN); sys.path[:] = sys.argv[1:]; "
+    "from corpusmill.engine.worker import main; main()"
+)
+
+
+@dataclass
+class _Job:
+    number: int
+    task: Task
+    weight: float
+    share: float = 0
+    failures: dict[Any, list[str]] = field(default_factory=dict)
+
+
+class _Worker:
+    def __init__(self, messages: "queue.SimpleQueue[tuple[_Worker, Any]]") -> None:
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-c", _START, *sys.path],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | dict.fromkeys(_ONE_THREAD, "1"),
+        )
+        self.job: _Job | None = None
+        self.call: Call | None = None
+        self.deadline = self.compiling_since = math.inf
+        self.fate = DIED
+        threading.Thread(target=self._listen, args=(messages,), daemon=True).start()
+
+    def _listen(self, messages: "queue.SimpleQueue[tuple[_Worker, Any]]") -> None:
+        assert self.process.stdout
+        try:
+            with self.process.stdout as pipe, suppress(EOFError, pickle.UnpicklingError):
+                while True:
+                    messages.put((self, pickle.load(pipe)))
+        finally:
+            messages.put((self, ("ended",)))
+
+    def start(self, job: _Job) -> None:
+        assert self.process.stdin
+        self.job = job
+        with suppress(BrokenPipeError):  # Its listener reports the death.
+            self.process.stdin.write(pickle.dumps((cloudpickle.dumps(job.task), job.failures)))
+            self.process.stdin.flush()
+
+    def stop(self) -> None:
+        assert self.process.stdin
+        self.process.kill()
+        self.process.wait()
+        with suppress(BrokenPipeError):
+            self.process.stdin.close()
+
+
+class LocalPool:
+    def __init__(self, size: int, progress: Progress) -> None:
+        self.size = size
+        self.progress = progress
+        self.cpu_seconds: Counter[str] = Counter()
+        self._messages: queue.SimpleQueue[tuple[_Worker, Any]] = queue.SimpleQueue()
+        self._workers = [_Worker(self._messages)]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for worker in self._workers:
+            worker.stop()
+
+    def map(
+        self, tasks: Sequence[Task], weights: Sequence[float] | None = None, max_workers: int | None = None
+    ) -> list[Any]:
+        """Run the tasks, and return their results in order."""
+        weights = weights or [1] * len(tasks)
+        waiting = deque(_Job(n, task, weights[n]) for n, task in enumerate(tasks))
+        results: dict[int, Any] = {}
+        total, done, documents = sum(weights) or 1, 0.0, 0
+        while len(results) < len(tasks):
+            self._hand_out(waiting, min(self.size, max_workers or self.size))
+            worker, message = self._next_message()
+            job = worker.job
+            match message:
+                case ("ended",):
+                    self._bury(worker, waiting)
+                case ("warn", text):
+                    log.warning("%s", text)
+                case ("failed", error):
+                    raise error
+                case ("call", call, timeout) if worker.fate != STUCK:
+                    worker.call = call
+                    worker.deadline = time.monotonic() + timeout if call else math.inf
+                case ("compiling", started):
+                    worker.compiling_since = time.monotonic() if started else math.inf
+                case ("advance", share, more) if job:
+                    done += (share - job.share) * job.weight
+                    job.share, documents = share, documents + more
+                    self.progress.advance(done / total, documents)
+                case ("done", result, cpu_seconds) if job and worker.fate != STUCK:
+                    results[job.number], worker.job = result, None
+                    self.cpu_seconds.update(cpu_seconds)
+                    done += (1 - job.share) * job.weight
+                    self.progress.advance(done / total, documents)
+        return [results[number] for number in range(len(tasks))]
+
+    def _hand_out(self, waiting: deque[_Job], limit: int) -> None:
+        # Always the first workers, so that a limited step's model is loaded by no others.
+        for slot in range(limit):
+            if not waiting:
+                return
+            if slot == len(self._workers):
+                self._workers.append(_Worker(self._messages))
+            if self._workers[slot].job is None:
+                self._workers[slot].start(waiting.popleft())
+
+    def _next_message(self) -> tuple[_Worker, Any]:
+        while True:
+            # Only with no news left can a passed deadline be believed.
+            if self._messages.empty():
+                now = time.monotonic()
+                for worker in self._workers:
+                    if now > worker.deadline:
+                        worker.fate, worker.deadline = STUCK, math.inf
+                        worker.process.kill()
+                    if now > worker.compiling_since + 2:
+                        self.progress.compiling()
+            with suppress(queue.Empty):
+                return self._messages.get(timeout=0.2)
+
+    def _bury(self, worker: _Worker, waiting: deque[_Job]) -> None:
+        worker.stop()
+        self._workers.remove(worker)
+        if (job := worker.job) is None:
+            return
+        job.failures.setdefault(worker.call, []).append(worker.fate)
+        what = "was stuck" if worker.fate == STUCK else f"died (exit status {worker.process.returncode})"
+        event = f"A worker {what}" + (f" in step {worker.call.step}" if worker.call else "")
+        deaths = sum(map(len, job.failures.values()))
+        if len(job.failures.get(None, ())) > _UNEXPLAINED_DEATHS or deaths > _ALL_DEATHS:
+            raise RunError(f"{event}, and its task has now lost {deaths} workers. If memory ran out, lower --workers.")
+        log.warning("%s; starting another.", event)
+        waiting.appendleft(job)

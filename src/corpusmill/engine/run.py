@@ -1,0 +1,138 @@
+"""A run from start to finish: check, read, go through the stages, write the corpus."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from corpusmill.cache import cache_folder
+from corpusmill.engine.keyfiles import KeyFile, overlapping
+from corpusmill.engine.output import Output, is_corpus_file
+from corpusmill.engine.parts import cut_parts, write_part
+from corpusmill.engine.plan import Stage, all_columns, later_stages, page_stage
+from corpusmill.engine.pool import LocalPool
+from corpusmill.engine.reading import Input, read_inputs
+from corpusmill.engine.shards import Shard, group_pieces
+from corpusmill.engine.shuffle import StepShuffle
+from corpusmill.engine.stage import run_stage
+from corpusmill.engine.verdicts import name_kept_copies
+from corpusmill.engine.work import Work, digest
+from corpusmill.errors import UsageError
+from corpusmill.recipe.model import Recipe
+from corpusmill.report.card import write_card
+from corpusmill.report.manifest import Counts, build_manifest, file_entry
+from corpusmill.step import CorpusStep
+from corpusmill.store import Folder
+
+
+def run_recipe(
+    recipe: Recipe, output_url: str, work_url: str | None, pool: LocalPool, partition_bytes: int
+) -> dict[str, Any]:
+    """Build or update the corpus, and return its manifest."""
+    started = time.monotonic()
+    output = Output(Folder(output_url))
+    work = _work_folder(output.folder, work_url)
+    inputs = _list_inputs(recipe, output.folder, work)
+    recipe.check(pages=any(item.file.pages for item in inputs))
+    first_stage, stages = page_stage(recipe), list(later_stages(recipe))
+
+    with _exclusive(output.folder, work):
+        output.check()
+        pool.progress.begin(", ".join(["read", *(planned.step.name for planned in first_stage.steps)]))
+        read_inputs(inputs, first_stage, work, pool)
+        shards = list(group_pieces(piece for item in inputs for piece in item.pieces))
+        shards = _run_stages(stages, shards, work, pool, partition_bytes)
+
+        pool.progress.begin("export")
+        parts = cut_parts(shards, all_columns(recipe), recipe.export)
+        output.begin([name for part in parts for name in part.file_names])
+        tasks = [partial(write_part, work, output.folder, part) for part in parts]
+        records = pool.map(tasks, [part.weight for part in parts])
+
+        counts = Counts(
+            **{fact: sum((Counter(record.facts[fact]) for record in records), Counter()) for fact in Counts._fields}
+        )
+        files = [file for record in records for file in record.files]
+        manifest = build_manifest(recipe, list(map(_describe, inputs)), counts, files, pool.cpu_seconds)
+        manifest["run"] |= {"workers": pool.size, "seconds": round(time.monotonic() - started, 2)}
+        manifest["files"].append(file_entry(write_card(output.folder, manifest)))
+        output.finish(manifest)
+    return manifest
+
+
+def _run_stages(
+    stages: list[Stage], shards: list[Shard], work: Work, pool: LocalPool, partition_bytes: int
+) -> list[Shard]:
+    verdicts: list[KeyFile] = []
+    duplicates: list[KeyFile] = []
+    for stage in stages:
+        pool.progress.begin(", ".join(planned.step.name for planned in stage.running) or "apply verdicts")
+        tasks = [
+            partial(run_stage, work, stage, number, shard, overlapping(verdicts, number << 32, (number + 1) << 32))
+            for number, shard in enumerate(shards)
+        ]
+        results = pool.map(tasks, [shard.weight for shard in shards], stage.max_workers)
+        shards = [shard for shard, _ in results]
+        if stage.adds_rows:
+            duplicates = []  # Their positions have moved.
+        if stage.keys_for and isinstance(step := stage.keys_for.step, CorpusStep):
+            pool.progress.begin(f"{step.name}: compare")
+            shuffle = StepShuffle(stage.keys_for, shards, work, pool, partition_bytes)
+            decided: Any = step.decide([file for _, files in results for file in files], shuffle)
+            verdicts, duplicates = name_kept_copies(shuffle, decided, duplicates)
+    return shards
+
+
+def _work_folder(output: Folder, url: str | None) -> Work:
+    if url is None and not output.local:
+        raise UsageError("A remote --output needs --work: a private folder, since it holds the dropped text too.")
+    work = Work(url or f"{output.url}.work")
+    if output.name_of(work.url) is not None or work.name_of(output.url) is not None:
+        raise UsageError("--work and --output must not lie inside each other: the work folder holds dropped text.")
+    if work.fs.isfile(work.root):
+        raise UsageError(f"{work} is a file, but the work folder must go there. Give another --work.")
+    return work
+
+
+def _list_inputs(recipe: Recipe, output: Folder, work: Work) -> list[Input]:
+    if not recipe.sources:
+        raise UsageError("There is nothing to read. Give --input, or add `sources` to the recipe.")
+    inputs = []
+    for name, source in recipe.sources.items():
+        # With `--input .`, a rerun would otherwise read its own corpus.
+        files = [
+            file
+            for file in source.files()
+            if not is_corpus_file(output.name_of(file.url)) and not _is_work_file(work.name_of(file.url))
+        ]
+        if not files:
+            raise UsageError(f"Source {name} holds only files of the output itself. Choose another --output.")
+        inputs += [Input(name, source, file) for file in files]
+    return inputs
+
+
+def _is_work_file(name: str | None) -> bool:
+    return name is not None and name.startswith(("read/", "stage/", "shuffle/", "parts/"))
+
+
+@contextmanager
+def _exclusive(*folders: Folder) -> Iterator[None]:
+    """Refuse a second run on this machine that uses one of the folders."""
+    from filelock import FileLock, Timeout
+
+    with ExitStack() as stack:
+        for folder in folders:
+            try:
+                stack.enter_context(FileLock(Path(cache_folder(), "locks", digest(folder.url)), blocking=False))
+            except Timeout:
+                raise UsageError(f"Another run is using {folder}. Wait for it to end.") from None
+        yield
+
+
+def _describe(item: Input) -> dict[str, Any]:
+    file = item.file
+    return {"source": item.source_name, "path": file.url, "size": file.size, "version": file.version,
+            "read": item.total("rows"), "usable": item.total("usable"), "damage": item.damage}  # fmt: skip

@@ -1,0 +1,73 @@
+"""A shard: rows as they were read, under the layers of columns that later stages wrote."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from corpusmill.engine.work import Record, Work
+from corpusmill.store import Stored
+
+#: A shard holds about this much text. It must not follow the workers or the memory.
+SHARD_BYTES = 16 << 20
+#: What a row costs besides its text. It bounds the rows in a shard.
+ROW_BYTES = 256
+
+
+@dataclass(frozen=True)
+class Layer:
+    file: Stored
+    columns: list[str]
+    rows: int
+    #: The size of the rows that are still kept.
+    weight: int
+
+    @staticmethod
+    def of(record: Record) -> "Layer":
+        return Layer(record.files[0], *(record.facts[key] for key in ("columns", "rows", "weight")))
+
+
+@dataclass(frozen=True)
+class Shard:
+    #: Its rows as they were read: one piece of a large file, or several small files.
+    pieces: tuple[Layer, ...]
+    layers: tuple[Layer, ...] = ()
+
+    @property
+    def rows(self) -> int:
+        return sum(piece.rows for piece in self.pieces)
+
+    @property
+    def weight(self) -> int:
+        return self.layers[-1].weight if self.layers else sum(piece.weight for piece in self.pieces)
+
+    @property
+    def checksums(self) -> list[str]:
+        """Its identity: by content, so that work downstream survives a change that did not touch it."""
+        return [layer.file.checksum for layer in (*self.pieces, *self.layers)]
+
+    def column(self, work: Work, name: str, kind: pa.DataType | None = None) -> pa.Array:
+        """A column's latest values. Rows that no step gave one are null, of type `kind`."""
+        latest = next(([layer] for layer in reversed(self.layers) if name in layer.columns), self.pieces)
+        chunks = []
+        for layer in latest:
+            if name in layer.columns:
+                chunks += work.read_column(layer.file, layer.columns.index(name)).chunks
+            else:
+                chunks.append(pa.nulls(layer.rows, kind))
+        return chunks[0] if len(chunks) == 1 else pa.chunked_array(chunks, kind).combine_chunks()
+
+
+def group_pieces(pieces: Iterable[Layer]) -> Iterator[Shard]:
+    """Small files share a shard, since each shard costs a task in every stage."""
+    group: list[Layer] = []
+    weight = 0
+    for piece in pieces:
+        cost = max(piece.weight, piece.rows * ROW_BYTES, SHARD_BYTES // 1024)
+        if group and weight + cost > SHARD_BYTES // 4:
+            yield Shard(tuple(group))
+            group, weight = [], 0
+        group.append(piece)
+        weight += cost
+    if group:
+        yield Shard(tuple(group))

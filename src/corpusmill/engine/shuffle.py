@@ -1,0 +1,113 @@
+"""The one shuffle: rounds of tasks, each of which reads one range of keys and writes new key files."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from corpusmill.engine.keyfiles import KeyFile, key_files, overlapping, partitions, read_range, write_keys
+from corpusmill.engine.plan import Planned
+from corpusmill.engine.pool import LocalPool
+from corpusmill.engine.shards import Shard
+from corpusmill.engine.steps import note_column
+from corpusmill.engine.watch import Task, Watch
+from corpusmill.engine.work import Work, digest
+
+#: `attach` makes rows much wider, so it takes them a few at a time.
+_SLICE_ROWS = 16384
+#: Smaller partitions are not worth a worker of their own.
+_MIN_PARTITION_BYTES = 4 << 20
+
+
+class StepShuffle:
+    """The shuffle as one corpus step uses it. See `step.Shuffle`."""
+
+    def __init__(
+        self, planned: Planned, shards: list[Shard], work: Work, pool: LocalPool, partition_bytes: int
+    ) -> None:
+        self._planned, self._shards, self._work, self._pool = planned, shards, work, pool
+        self._partition_bytes = partition_bytes
+        self._round = 0
+
+    def reduce(self, rows: Any, reducer: Callable[[pa.Table], pa.Table]) -> list[KeyFile]:
+        return self._run(
+            self._task(files, [start, stop], partial(_reduce, self._work, files, start, stop, reducer))
+            for files, start, stop in self._partitions(rows)
+        )
+
+    def attach(self, rows: Any, note: str, then: Callable[[pa.Table, pa.Array], pa.Table]) -> list[KeyFile]:
+        return self.attach_column(rows, note_column(note), then)
+
+    def attach_column(self, rows: Any, column: str, then: Callable[[pa.Table, pa.Array], pa.Table]) -> list[KeyFile]:
+        tasks = []
+        for files, start, stop in self._partitions(rows):
+            shards = dict(enumerate(self._shards[start >> 32 : (stop >> 32) + 1], start >> 32))
+            identity = [start, stop, [shard.checksums for shard in shards.values()]]
+            tasks.append(
+                self._task(files, identity, partial(_attach, self._work, files, start, stop, shards, column, then))
+            )
+        return self._run(tasks)
+
+    def fold(self, rows: Any, folder: Callable[[Iterator[pa.Table], Any], Iterable[pa.Table]]) -> list[KeyFile]:
+        sizes = [shard.rows for shard in self._shards]
+        return self._run([self._task(rows, sizes, partial(_fold, self._work, rows, sizes, folder))] if rows else [])
+
+    def _partitions(self, files: list[KeyFile]) -> Iterator[tuple[list[KeyFile], int, int]]:
+        per_worker = sum(file.file.size for file in files) // self._pool.size + 1
+        for start, stop in partitions(files, min(self._partition_bytes, max(per_worker, _MIN_PARTITION_BYTES))):
+            yield overlapping(files, start, stop), start, stop
+
+    def _task(self, files: list[KeyFile], identity: list[Any], produce: Callable[[], Iterable[pa.Table]]) -> Task:
+        inputs = [(file.file.checksum, file.base) for file in files]
+        name = "shuffle/" + digest(self._planned.fingerprint, self._round, inputs, repr(identity))
+        return partial(_write, self._work, name, self._planned.step.name, produce, self._partition_bytes)
+
+    def _run(self, tasks: Iterable[Task]) -> list[KeyFile]:
+        results = self._pool.map(list(tasks))
+        self._round += 1
+        return [file for files in results for file in files]
+
+
+def _write(
+    work: Work, name: str, step: str, produce: Callable[[], Iterable[pa.Table]], file_bytes: int, watch: Watch
+) -> list[KeyFile]:
+    with watch.charging(step):
+        return key_files(work.once(name, lambda: write_keys(work, name, produce(), file_bytes)))
+
+
+def _reduce(
+    work: Work, files: list[KeyFile], start: int, stop: int, reducer: Callable[[pa.Table], pa.Table]
+) -> Iterator[pa.Table]:
+    if (table := read_range(work, files, start, stop)) is not None:
+        yield reducer(table)
+
+
+def _attach(
+    work: Work,
+    files: list[KeyFile],
+    start: int,
+    stop: int,
+    shards: dict[int, Shard],
+    column: str,
+    then: Callable[[pa.Table, pa.Array], pa.Table],
+) -> Iterator[pa.Table]:
+    if (table := read_range(work, files, start, stop)) is None:
+        return
+    positions = table["key"].to_numpy()
+    numbers, firsts, counts = np.unique(positions >> np.uint64(32), return_index=True, return_counts=True)
+    for number, first, count in zip(numbers.tolist(), firsts.tolist(), counts.tolist(), strict=True):
+        values = shards[number].column(work, column)
+        for at in range(first, first + count, _SLICE_ROWS):
+            end = min(at + _SLICE_ROWS, first + count)
+            yield then(table[at:end], values.take(positions[at:end] & np.uint64(0xFFFFFFFF)))
+
+
+def _fold(
+    work: Work,
+    files: list[KeyFile],
+    sizes: list[int],
+    folder: Callable[[Iterator[pa.Table], Any], Iterable[pa.Table]],
+) -> Iterable[pa.Table]:
+    return folder((read_range(work, [file]) for file in files), np.array(sizes, np.int64))

@@ -1,0 +1,143 @@
+"""Runs steps on a window: `when`, verdicts, and narrowing a failure down to one errored row."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from corpusmill.engine.plan import Planned
+from corpusmill.engine.watch import STUCK, Call, Watch
+from corpusmill.engine.window import Rows, Window, WindowBatch
+from corpusmill.errors import CorpusmillError, RunError
+from corpusmill.sql import Condition
+from corpusmill.step import BaseStep, Step, Verdict
+
+#: These are about the machine, not the row. They end the run, so that a rerun tries again.
+_PASSING = (CorpusmillError, OSError, MemoryError, ImportError)
+
+_loaded: dict[str, Any] = {}
+_condition = cache(Condition)
+
+
+class StepRunner:
+    def __init__(self, watch: Watch) -> None:
+        self.watch = watch
+        self.errored = 0
+
+    def run(self, planned: Planned, window: Window, number: int) -> None:
+        """Apply a row step to the task's window `number`."""
+        step = planned.step
+        parents, added = [], []
+        with self.watch.charging(step.name):
+            for rows, verdict in self._calls(planned, window, number, lambda loaded, batch: loaded(batch)):
+                for name, values in verdict.columns.items():
+                    window.put(name, rows, _column(step, name, values, len(rows)))
+                _drop(step, window, rows, verdict)
+                if verdict.added:
+                    if not getattr(step, "adds_rows", False):
+                        raise RunError(f"Step {step.name} added rows, so it must declare adds_rows = True.")
+                    new = dict(verdict.added)
+                    parents.append(rows[np.asarray(new.pop("parent"), np.intp)])
+                    added.append(
+                        pa.table({name: _column(step, name, values, len(parents[-1])) for name, values in new.items()})
+                    )
+            if parents:
+                table = pa.concat_tables(added)
+                window.add(
+                    step.name,
+                    np.concatenate(parents),
+                    {name: table[name].combine_chunks() for name in table.column_names},
+                )
+
+    def keys(self, planned: Planned, window: Window, number: int, first_row: int) -> list[pa.Table]:
+        """A corpus step's keys for a window that starts at its shard's `first_row`. Notes join the window."""
+        tables = []
+        with self.watch.charging(planned.step.name):
+            for rows, keys in self._calls(planned, window, number, lambda loaded, batch: loaded.keys(batch)):
+                tables.append(pa.table({**keys.columns, "position": (rows[keys.rows] + first_row).astype(np.uint64)}))
+                for name, values in keys.notes.items():
+                    window.put(note_column(name), rows, values)
+        return tables
+
+    def _calls(
+        self, planned: Planned, window: Window, number: int, method: Callable[[Any, WindowBatch], Any]
+    ) -> Iterator[tuple[Rows, Any]]:
+        step = planned.step
+
+        def errored(rows: Rows, reason: str, limit: float | None = None) -> None:
+            window.remove(rows, status="errored", step=step.name, reason=reason, limit=limit)
+            self.errored += 1
+
+        todo = [rows] if len(rows := window.alive(planned.pending)) else []
+        while todo:
+            rows = todo.pop()
+            call = Call(step.name, number, int(rows[0]), len(rows))
+            failures = self.watch.failures.get(call, [])
+            if failures and len(rows) > 1:
+                # Halving would cost a worker, and perhaps a whole timeout, at every level.
+                todo += list(rows[::-1].reshape(-1, 1))
+                continue
+            if STUCK in failures or len(failures) > 1:  # One death may have come from outside.
+                errored(rows, failures[-1], step.timeout if failures[-1] == STUCK else None)
+                continue
+            loaded = self._load(planned)
+            try:
+                with self.watch.calling(call, step.timeout):
+                    batch = WindowBatch(window, rows)
+                    if step.when is not None:
+                        batch = WindowBatch(window, rows[_condition(step.when).holds(batch.__getitem__, len(rows))])
+                    result = method(loaded, batch) if len(batch) else None
+            except _PASSING:
+                raise
+            except Exception as error:
+                if len(rows) > 1:
+                    todo += [rows[len(rows) // 2 :], rows[: len(rows) // 2]]
+                    continue
+                if not self.errored:
+                    self.watch.warn(f"Step {step.name} failed on {window['id'][rows[0]]}: {error!r:.300}")
+                # Only the type: the message may quote the text, which the ledger must not hold.
+                errored(rows, type(error).__name__)
+                continue
+            if result is not None:
+                yield batch.rows, result
+
+    def _load(self, planned: Planned) -> Any:
+        """This worker's one copy of the step, with its model."""
+        if planned.fingerprint not in _loaded:
+            if isinstance(planned.step, Step):
+                with self.watch.charging("startup"):
+                    planned.step.load()
+            _loaded[planned.fingerprint] = planned.step
+        return _loaded[planned.fingerprint]
+
+
+def note_column(note: str) -> str:
+    return f"_note_{note}"
+
+
+def _column(step: BaseStep, name: str, values: Any, count: int) -> pa.Array:
+    declared = step.columns_written()
+    if name not in declared:
+        raise RunError(f"Step {step.name} wrote the column {name!r}, which is not in its `writes`.")
+    column = pa.array(values, declared[name])
+    if len(column) != count:
+        raise RunError(f"Step {step.name} gave {len(column)} values of {name!r} for {count} rows.")
+    return column
+
+
+def _drop(step: BaseStep, window: Window, rows: Rows, verdict: Verdict) -> None:
+    rule = np.full(len(rows), -1)
+    value, limit = np.full((2, len(rows)), np.nan)
+    for number, drop in enumerate(verdict.drop):
+        where = np.asarray(drop.where, bool)
+        if where.shape != rows.shape:
+            raise RunError(f"Step {step.name} gave {where.size} verdicts on {drop.reason!r} for {len(rows)} rows.")
+        if (first := where & (rule < 0)).any():
+            rule[first] = number
+            np.copyto(value, np.asarray(drop.value, float), where=first)
+            np.copyto(limit, np.asarray(drop.limit, float), where=first)
+    if (out := rule >= 0).any():
+        reasons = pa.array([drop.reason for drop in verdict.drop]).take(rule[out])
+        window.remove(rows[out], status="dropped", step=step.name, reason=reasons, value=value[out], limit=limit[out])

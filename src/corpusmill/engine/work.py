@@ -1,0 +1,60 @@
+"""The work folder. A task's output is named by a hash of all that shapes it, and is done when its
+record, written last, exists."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import orjson
+import pyarrow as pa
+import xxhash
+
+from corpusmill.store import Folder, Stored
+
+#: Raise it when the engine would write different work files for the same task.
+WORK_VERSION = 1
+
+
+def digest(*parts: Any) -> str:
+    return xxhash.xxh3_128_hexdigest(orjson.dumps([WORK_VERSION, *parts], option=orjson.OPT_SORT_KEYS))
+
+
+@dataclass(frozen=True)
+class Record:
+    files: Sequence[Stored]
+    facts: dict[str, Any]
+    #: False if a row errored: the cause may pass, so the next run tries again.
+    reusable: bool = True
+
+
+class Work(Folder):
+    def find(self, name: str, files_in: Folder | None = None) -> Record | None:
+        """The record of a finished task, if its files are intact."""
+        saved = self.read_json(f"{name}.json")
+        if not saved or not saved["reusable"]:
+            return None
+        files = [Stored(**file) for file in saved["files"]]
+        return Record(files, saved["facts"]) if all(map((files_in or self).intact, files)) else None
+
+    def finish(self, name: str, record: Record) -> Record:
+        self.write_json(f"{name}.json", asdict(record))
+        return record
+
+    def once(self, name: str, task: Callable[[], Record], files_in: Folder | None = None) -> Record:
+        return self.find(name, files_in) or self.finish(name, task())
+
+    def write_table(
+        self, name: str, table: pa.Table, compression: str | None = "lz4", rows_per_block: int | None = None
+    ) -> Stored:
+        options = pa.ipc.IpcWriteOptions(compression=compression, use_threads=False)
+        with self.create(name) as file, pa.ipc.new_file(file, table.schema, options=options) as writer:
+            writer.write_table(table, rows_per_block)
+        return file.stored
+
+    def read_column(self, file: Stored, column: int) -> pa.ChunkedArray:
+        options = pa.ipc.IpcReadOptions(included_fields=[column], use_threads=False)
+        with self.open(file.name) as raw:
+            return pa.ipc.open_file(raw, options=options).read_all().column(0)
+
+    def open(self, name: str) -> Any:
+        return pa.OSFile(self.path(name)) if self.local else super().open(name)

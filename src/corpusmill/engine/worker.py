@@ -1,0 +1,53 @@
+"""A worker process: runs the pickled tasks that arrive on stdin, and reports on stdout."""
+
+import ctypes
+import logging
+import os
+import pickle
+import signal
+import sys
+import traceback
+from typing import Any
+
+from corpusmill.engine.watch import Watch
+from corpusmill.errors import CorpusmillError, RunError
+
+_PR_SET_PDEATHSIG = 1
+
+
+def main() -> None:
+    if sys.platform == "linux":
+        # Elsewhere an orphan ends at its next report. This also reaches one that is stuck.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    inbox, outbox = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)  # A step's print() must not reach the pipe.
+
+    def send(*message: Any) -> None:
+        outbox.write(pickle.dumps(message))
+        outbox.flush()
+
+    class Forward(logging.Handler):
+        def emit(self, record: logging.LogRecord) -> None:
+            send("warn", record.getMessage())
+
+    logging.getLogger("corpusmill").addHandler(Forward(logging.WARNING))
+
+    # The first worker starts before the recipe is checked, so these imports cost no waiting.
+    import corpusmill.engine.run  # noqa: F401
+    from corpusmill.text.kernel import Kernel
+
+    while inbox.peek(1):
+        task, failures = pickle.load(inbox)
+        watch = Watch(send, failures)
+        Kernel.while_compiling = watch.compiling
+        try:
+            with watch.charging("engine"):
+                result = pickle.loads(task)(watch)
+            send("done", result, watch.cpu_seconds)
+        except CorpusmillError as error:
+            send("failed", error)
+        except (OSError, MemoryError) as error:
+            send("failed", RunError(f"{type(error).__name__}: {error}"))
+        except Exception:
+            send("failed", RunError(traceback.format_exc()))

@@ -1,0 +1,72 @@
+"""One document's fate, from the corpus folder alone."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from corpusmill.errors import UsageError
+from corpusmill.report.manifest import find_manifest
+from corpusmill.store import Folder
+from corpusmill.text.urls import canonical_urls
+
+_PREVIEW_CHARACTERS = 200
+
+
+def explain(corpus: str | Path, url_or_id: str) -> list[dict[str, Any]]:
+    """Each record with this id or URL: kept ones first. Failing that, those with another spelling of the URL."""
+    folder = Folder(corpus)
+    if (manifest := find_manifest(folder)) is None:
+        raise UsageError(f"{folder} has no manifest.json: it is not a corpus, or its run has not finished.")
+    files = [file["path"] for file in manifest["files"] if file["path"].endswith(".parquet")]
+    # WARC ids are stored in angle brackets, which a shell makes awkward to type.
+    ids = pa.array([url_or_id, f"<{url_or_id}>"])
+    found = list(
+        _search(
+            folder,
+            files,
+            lambda rows: pc.or_kleene(pc.is_in(rows["id"], ids), pc.equal(rows["url"], url_or_id)),
+        )
+    )
+    if not found and (canonical := canonical_urls(pa.array([url_or_id]))[0]).as_py():
+        found = list(
+            _search(folder, files, lambda rows: pc.equal(canonical_urls(rows["url"].combine_chunks()), canonical))
+        )
+    if not found:
+        no_data = not any(name.startswith("data/") for name in files)
+        hint = (
+            "It was kept or never read: only the parquet export lists kept documents."
+            if no_data
+            else "It was not in the input."
+        )
+        raise UsageError(f"No record in {folder} has the id or URL {url_or_id!r}. {hint}")
+    steps = {step["name"]: step for step in manifest["recipe"]["steps"]}
+    return [_describe(row, steps) for row in found]
+
+
+def _search(folder: Folder, files: list[str], matches: Callable[[pa.Table], pa.Array]) -> Iterator[dict[str, Any]]:
+    for name in files:
+        with folder.open(name) as raw:
+            file = pq.ParquetFile(raw)
+            for group in range(file.num_row_groups):
+                mask = matches(file.read_row_group(group, ["id", "url"]))
+                if pc.any(mask).as_py():
+                    for row in file.read_row_group(group).filter(mask).to_pylist():
+                        yield row | {"file": name}
+
+
+def _describe(row: dict[str, Any], steps: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    fate = {key: row.pop(key, None) for key in ("step", "reason", "value", "limit", "duplicate_of")}
+    scores = {key: value for key, value in row.items() if isinstance(value, int | float)}
+    return {
+        **{key: row.get(key) for key in ("id", "url", "source", "kind", "language", "parent_id")},
+        "status": row.get("status", "kept"),
+        **fate,
+        "condition": steps.get(fate["step"], {}).get("where"),
+        "scores": scores,
+        "preview": (row.get("text") or "")[:_PREVIEW_CHARACTERS] or None,
+        "file": row["file"],
+    }

@@ -1,0 +1,138 @@
+"""`manifest.json`: what went into a corpus, what came out, and what deserves a look."""
+
+import platform
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any, NamedTuple
+
+from corpusmill.errors import RunError, UsageError
+from corpusmill.recipe.model import Recipe
+from corpusmill.redact import redact
+from corpusmill.schema import FORMAT_VERSION, READ_STEP
+from corpusmill.store import Folder, Stored
+
+MANIFEST, CARD = "manifest.json", "README.md"
+
+#: A step that removes this share of its rows is called out.
+_NEARLY_ALL = 0.9
+_LIBRARIES = (
+    "corpusmill",
+    "numba",
+    "polars",
+    "pyarrow",
+    "turbohtml",
+    "tokenizers",
+    "resiliparse",
+    "trafilatura",
+)
+
+
+class Counts(NamedTuple):
+    #: Rows that left, by "step<tab>status<tab>reason".
+    fates: Counter[str]
+    #: Rows by the step that added them.
+    added: Counter[str]
+    #: Kept rows, and their tokens, by language.
+    documents: Counter[str]
+    tokens: Counter[str]
+
+
+def find_manifest(folder: Folder) -> dict[str, Any] | None:
+    """The folder's manifest, if corpusmill wrote one."""
+    manifest = folder.read_json(MANIFEST)
+    if not isinstance(manifest, dict) or manifest.get("made_by") != "corpusmill":
+        return None
+    if manifest["format"] > FORMAT_VERSION:
+        raise UsageError(f"{folder} has format {manifest['format']}, from a newer corpusmill. Upgrade this one.")
+    return manifest
+
+
+def build_manifest(
+    recipe: Recipe,
+    inputs: list[dict[str, Any]],
+    counts: Counts,
+    files: Sequence[Stored],
+    cpu_seconds: Counter[str],
+) -> dict[str, Any]:
+    read = sum(item["read"] for item in inputs)
+    steps = list(_steps([READ_STEP, *(step.name for step in recipe.pipeline)], read, counts, cpu_seconds))
+    documents = {"read": read, "added": counts.added.total(), "kept": counts.documents.total()}
+    documents |= {status: sum(step[status] for step in steps) for status in ("dropped", "errored")}
+    if steps[-1]["kept"] != documents["kept"]:
+        raise RunError(f"The ledger does not balance: {documents}. This is a fault in corpusmill; please report it.")
+    manifest = {
+        "format": FORMAT_VERSION,
+        "made_by": "corpusmill",
+        "versions": {"python": platform.python_version(), **dict(_versions())},
+        "recipe": redact(recipe.resolved()),
+        "inputs": redact(inputs),
+        "documents": documents,
+        "languages": dict(_largest_first(counts.documents)),
+        "tokens": None,
+        "steps": steps,
+        "files": sorted(map(file_entry, files), key=lambda file: file["path"]),
+        "run": {
+            f"{account}_cpu_seconds": round(cpu_seconds[account], 3) for account in ("startup", "engine", "export")
+        },
+    }
+    if recipe.tokenizer:
+        manifest["tokens"] = {
+            "total": counts.tokens.total(),
+            "languages": dict(_largest_first(counts.tokens)),
+        }
+    return manifest | {"warnings": list(_warnings(manifest))}
+
+
+def file_entry(file: Stored) -> dict[str, Any]:
+    return {"path": file.name, "size": file.size, "xxh3_128": file.checksum}
+
+
+def _steps(names: list[str], rows: int, counts: Counts, cpu_seconds: Counter[str]) -> Iterator[dict[str, Any]]:
+    statuses: dict[str, Counter[str]] = defaultdict(Counter)
+    reasons: dict[str, Counter[str]] = defaultdict(Counter)
+    for fate, count in counts.fates.items():
+        step, status, reason = fate.split("\t", 2)
+        statuses[step][status] += count
+        reasons[step][reason] += count
+    for name in names:
+        kept = rows + counts.added[name] - statuses[name].total()
+        yield {
+            "name": name,
+            "in": rows,
+            "added": counts.added[name],
+            "kept": kept,
+            "dropped": statuses[name]["dropped"],
+            "errored": statuses[name]["errored"],
+            "cpu_seconds": round(cpu_seconds[name], 3),
+            "reasons": dict(_largest_first(reasons[name])),
+        }
+        rows = kept
+
+
+def _warnings(manifest: dict[str, Any]) -> Iterator[str]:
+    for item in manifest["inputs"]:
+        if item["damage"]:
+            yield f"{item['path']} is damaged: {' '.join(item['damage'][:3])}"
+        if not item["usable"]:
+            yield f"{item['path']} yielded nothing: {item['read']:,} records, and no document among them."
+    for step in manifest["steps"]:
+        removed = step["dropped"] + step["errored"]
+        if removed and removed >= _NEARLY_ALL * step["in"]:
+            yield f"Step {step['name']} dropped nearly everything: {removed:,} of {step['in']:,}, most as {next(iter(step['reasons']))}."
+        if step["errored"] and step["name"] != READ_STEP:
+            yield f"Step {step['name']} failed on {step['errored']:,} documents. The ledger lists them as errored."
+    if not manifest["documents"]["kept"]:
+        yield "The corpus is empty: no document was kept."
+
+
+def _largest_first(counts: Counter[str]) -> list[tuple[str, int]]:
+    return sorted(counts.items(), key=lambda item: (-item[1], item[0]))
+
+
+def _versions() -> Iterator[tuple[str, str]]:
+    for library in _LIBRARIES:
+        try:
+            yield library, version(library)
+        except PackageNotFoundError:
+            continue

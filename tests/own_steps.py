@@ -1,0 +1,79 @@
+"""Steps as a user would write them, some of them misbehaving."""
+
+import os
+import signal
+import time
+from pathlib import Path
+from typing import ClassVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from corpusmill import Drop, Step, Verdict
+
+
+class Length(Step):
+    writes: ClassVar = {"length": pa.int64()}
+    min_length: int = 0
+
+    def __call__(self, batch):
+        length = pc.utf8_length(batch["text"])
+        return Verdict({"length": length}, [Drop("short", pc.less(length, self.min_length), length, self.min_length)])
+
+
+class Upper(Step):
+    writes: ClassVar = {"text": pa.string()}
+
+    def __call__(self, batch):
+        return Verdict({"text": pc.utf8_upper(batch["text"])})
+
+
+class Sentences(Step):
+    """Adds each sentence as a row, and drops the whole."""
+
+    writes: ClassVar = {"text": pa.string()}
+    adds_rows: ClassVar = True
+
+    def __call__(self, batch):
+        parts = pc.split_pattern(batch["text"], "。")
+        added = {"parent": pc.list_parent_indices(parts), "text": parts.flatten()}
+        return Verdict(drop=[Drop("split", [True] * len(batch))], added=added)
+
+
+class Misbehave(Step):
+    """Does what a row's text says, while the `armed` file exists."""
+
+    armed: str
+
+    def __call__(self, batch):
+        for text in batch["text"].to_pylist() if Path(self.armed).exists() else ():
+            if text == "die once":
+                Path(self.armed).unlink()
+            if text.startswith("die"):
+                os.kill(os.getpid(), signal.SIGKILL)
+            if text == "hang":
+                Path(self.armed).write_text("hanging")
+                time.sleep(600)
+            if text == "no network":
+                raise ConnectionError("no route")
+            if text.startswith("raise"):
+                raise ValueError(text)
+        return Verdict()
+
+
+class LoggedExtract(Step):
+    """Logs each page that it extracts, and hangs at the URL in the `hang` file."""
+
+    reads: ClassVar = ("html", "url")
+    writes: ClassVar = {"text": pa.string()}
+    log: str
+    hang: str = ""
+
+    def __call__(self, batch):
+        urls = batch["url"].to_pylist()
+        if Path(self.hang).is_file() and Path(self.hang).read_text() in urls:
+            Path(self.hang).unlink()
+            time.sleep(600)
+        with Path(self.log).open("a") as log:
+            log.write("".join(f"{url}\n" for url in urls))
+        return Verdict({"text": [html.decode().strip() for html in batch["html"].to_pylist()]})
