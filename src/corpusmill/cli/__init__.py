@@ -1,1 +1,111 @@
-"""x"""
+"""The command line: parses arguments, calls the Python API and prints its results."""
+
+import argparse
+import json
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import corpusmill
+from corpusmill.cli import layouts
+from corpusmill.cli.progress import clear_line, progress_display
+from corpusmill.errors import CorpusmillError, RunError, UsageError
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # NumPy's idle threads spin when it is imported.
+    for stream in (sys.stdout, sys.stderr):
+        stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    logging.getLogger("corpusmill").addHandler(_ToStderr())
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        return arguments.command(arguments)
+    except CorpusmillError as error:
+        from corpusmill.redact import redact
+
+        again = "\nFinished work is kept: run the same command again to resume." if isinstance(error, RunError) else ""
+        print(f"error: {redact(str(error))}{again}", file=sys.stderr)
+        return error.exit_code
+    except KeyboardInterrupt:
+        print("Interrupted. Run the same command again to resume.", file=sys.stderr)
+        return 130
+
+
+class _ToStderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        clear_line()
+        print(f"note: {layouts.printable(record.getMessage())}", file=sys.stderr)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="corpusmill", description=corpusmill.__doc__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(name: str, function: Callable[[argparse.Namespace], int], summary: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=summary)
+        added.add_argument("--json", action="store_true", help="print the result as JSON")
+        added.set_defaults(command=function)
+        return added
+
+    run = command("run", _run, "Build a corpus, or resume or update one.")
+    run.epilog = (
+        "Exit codes: 0 done; 1 failed, run again to resume; 2 bad recipe or usage; 3 done, but some input was damaged."
+    )
+    run.add_argument("recipe", metavar="RECIPE", help="a built-in recipe, such as zh-en, or a YAML file")
+    run.add_argument("--output", required=True, metavar="DIR", help="the corpus folder")
+    run.add_argument("--input", action="extend", nargs="+", default=[], metavar="PATH",
+                     help="a file, folder, glob, fsspec URL or cc:CRAWL; repeatable; replaces the recipe's sources")  # fmt: skip
+    run.add_argument("--tokenizer", help="a Hugging Face Hub id or a path; adds Megatron token files")
+    run.add_argument("--set", action="append", default=[], metavar="NAME.KEY=VALUE",
+                     help="change a setting of a step, source or section; VALUE is YAML; repeatable")  # fmt: skip
+    run.add_argument("--workers", type=int, help="worker processes (default: one per core, as memory allows)")
+    run.add_argument("--memory", help="memory for all processes, such as 16GB (default: half of the machine's)")
+    run.add_argument("--work", metavar="DIR", help="the private work folder (default: the output's name plus .work)")
+    run.add_argument("--executor", choices=["local"], default="local", help="where tasks run")
+
+    explain = command("explain", _explain, "Show one document's fate.")
+    explain.add_argument("corpus", metavar="DIR")
+    explain.add_argument("document", metavar="URL_OR_ID")
+
+    command("recipes", _recipes, "List the built-in recipes.")
+    steps = command("steps", _steps, "List the steps, or show one step's settings.")
+    steps.add_argument("step", nargs="?", metavar="STEP")
+    return parser
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    options = {key: getattr(arguments, key) for key in ("tokenizer", "set", "workers", "memory", "work", "executor")}
+    with progress_display() as progress:
+        result = corpusmill.run(
+            arguments.recipe, arguments.output, inputs=arguments.input, progress=progress, **options
+        )
+    _show(arguments, result.manifest, layouts.run_summary)
+    for warning in result.warnings:
+        print(f"warning: {layouts.printable(warning)}", file=sys.stderr)
+    return result.exit_code
+
+
+def _explain(arguments: argparse.Namespace) -> int:
+    return _show(arguments, corpusmill.explain(arguments.corpus, arguments.document), layouts.fates)
+
+
+def _recipes(arguments: argparse.Namespace) -> int:
+    return _show(arguments, corpusmill.recipes(), layouts.recipe_list)
+
+
+def _steps(arguments: argparse.Namespace) -> int:
+    steps = {step["name"]: step for step in corpusmill.steps()}
+    if arguments.step is None:
+        return _show(arguments, list(steps.values()), layouts.step_list)
+    if arguments.step not in steps:
+        raise UsageError(f"There is no step {arguments.step!r}. Choose from: {', '.join(steps)}.")
+    return _show(arguments, steps[arguments.step], layouts.step_settings)
+
+
+def _show(arguments: argparse.Namespace, value: Any, layout: Callable[[Any], str]) -> int:
+    print(json.dumps(value, ensure_ascii=False, indent=2) if arguments.json else layout(value))
+    return 0

@@ -1,0 +1,109 @@
+"""corpusmill's operations. The command line only parses arguments for these and prints what they return.
+
+Imports are late here: a run starts its first worker before it loads anything heavy, so that both load at once.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from corpusmill.engine.progress import Progress
+from corpusmill.errors import RunError, UsageError
+
+if TYPE_CHECKING:
+    from corpusmill.recipe.model import Recipe
+
+
+@dataclass(frozen=True)
+class Result:
+    manifest: dict[str, Any] = field(repr=False)
+
+    @property
+    def documents(self) -> dict[str, int]:
+        return self.manifest["documents"]
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.manifest["warnings"]
+
+    @property
+    def damaged(self) -> list[str]:
+        """The inputs of which some part was unreadable."""
+        return [item["path"] for item in self.manifest["inputs"] if item["damage"]]
+
+    @property
+    def exit_code(self) -> int:
+        return 3 if self.damaged else 0
+
+
+def run(
+    recipe: str | Path | Mapping[str, Any] | Recipe,
+    output: str | Path,
+    *,
+    inputs: str | Path | Sequence[str | Path] = (),
+    tokenizer: str | Path | None = None,
+    set: Mapping[str, Any] | Sequence[str] = (),
+    workers: int | None = None,
+    memory: int | str | None = None,
+    work: str | Path | None = None,
+    executor: Literal["local"] = "local",
+    progress: Progress | None = None,
+) -> Result:
+    """Build a corpus, or resume or update one. Raises UsageError before any work, or RunError."""
+    from corpusmill.engine.pool import LocalPool
+    from corpusmill.engine.resources import share_out
+
+    if executor != "local":
+        raise UsageError(f"There is no executor {executor!r}. Choose from: local.")
+    resources = share_out(workers, memory)
+    try:
+        with LocalPool(resources.workers, progress or Progress()) as pool:
+            from corpusmill.engine.run import run_recipe
+            from corpusmill.recipe.load import load_recipe
+            from corpusmill.recipe.model import Recipe
+
+            if not isinstance(recipe, Recipe):
+                recipe = load_recipe(recipe, inputs=inputs, tokenizer=tokenizer, set=set)
+            elif inputs or tokenizer or set:
+                raise UsageError("This recipe is already loaded. Give inputs, tokenizer and set to load_recipe.")
+            return Result(run_recipe(recipe, str(output), str(work) if work else None, pool, resources.partition_bytes))
+    except OSError as error:
+        raise RunError(f"{type(error).__name__}: {error}") from error
+
+
+def recipes() -> list[dict[str, Any]]:
+    """The built-in recipes."""
+    from corpusmill.recipe.edit import built_in_recipes, name_of, open_recipe
+
+    documents = {name: open_recipe(name) for name in built_in_recipes()}
+    return [
+        {"name": name, "description": document["description"], "steps": list(map(name_of, document["steps"]))}
+        for name, document in documents.items()
+    ]
+
+
+def steps() -> list[dict[str, Any]]:
+    """The steps that a recipe can name, with their settings."""
+    from pydantic_core import to_jsonable_python
+
+    from corpusmill.step import find_type, registered
+
+    listed = []
+    for name in registered("steps"):
+        kind = find_type("steps", name)
+        settings = {
+            key: {"required": setting.is_required(), "description": setting.description or "",
+                  "default": None if setting.is_required() else to_jsonable_python(setting.get_default(call_default_factory=True))}
+            for key, setting in kind.model_fields.items()
+        }  # fmt: skip
+        listed.append(
+            {
+                "name": name,
+                "description": (kind.__doc__ or "").strip().partition("\n")[0],
+                "settings": settings,
+            }
+        )
+    return listed

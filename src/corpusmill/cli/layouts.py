@@ -1,0 +1,72 @@
+"""Results as plain text."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+_COUNTS = ("in", "added", "kept", "dropped", "errored")
+
+
+def run_summary(manifest: dict[str, Any]) -> str:
+    documents, tokens = manifest["documents"], manifest["tokens"]
+    counts = [key for key in _COUNTS if key != "added" or documents["added"]]
+    rows = [["step", *counts, "CPU s", "main reasons"]]
+    for step in manifest["steps"]:
+        reasons = ", ".join(f"{reason} {count:,}" for reason, count in list(step["reasons"].items())[:3])
+        rows.append([step["name"], *(f"{step[key]:,}" for key in counts), f"{step['cpu_seconds']:.2f}", reasons])
+    languages = ", ".join(f"{printable(code)} {count:,}" for code, count in list(manifest["languages"].items())[:5])
+    summary = f"Kept {documents['kept']:,} of {documents['read'] + documents['added']:,} documents"
+    summary += f" ({languages})" if languages else ""
+    summary += f", {tokens['total']:,} tokens," if tokens else ""
+    return f"{_table(rows, right=range(1, len(counts) + 2))}\n\n{summary} in {manifest['run']['seconds']:.1f} s."
+
+
+def fates(records: list[dict[str, Any]]) -> str:
+    return "\n\n".join(map(_fate, records))
+
+
+def _fate(record: dict[str, Any]) -> str:
+    fate = record["status"]
+    if record["step"]:
+        measured = ", ".join(f"{key} {record[key]:g}" for key in ("value", "limit") if record[key] is not None)
+        fate += f" by {record['step']}: {record['reason']}" + (f" ({measured})" if measured else "")
+    shown = {key: record[key] for key in ("id", "url", "source", "language", "parent_id")}
+    shown |= {"fate": fate, "condition": record["condition"], "kept copy": record["duplicate_of"]}
+    shown |= {name: f"{score:g}" for name, score in record["scores"].items()}
+    shown |= {"file": record["file"], "text": record["preview"]}
+    return _table([[key, printable(value)] for key, value in shown.items() if value is not None])
+
+
+def recipe_list(recipes: list[dict[str, Any]]) -> str:
+    return "\n\n".join(
+        f"{recipe['name']}\n  {recipe['description']}\n  {' > '.join(recipe['steps'])}" for recipe in recipes
+    )
+
+
+def step_list(steps: list[dict[str, Any]]) -> str:
+    return (
+        _table([[step["name"], step["description"]] for step in steps])
+        + "\n\nFor one step's settings: corpusmill steps STEP"
+    )
+
+
+def step_settings(step: dict[str, Any]) -> str:
+    lines = [f"{step['name']}: {step['description']}"]
+    for name, setting in step["settings"].items():
+        default = "(required)" if setting["required"] else json.dumps(setting["default"], ensure_ascii=False)
+        lines.append(f"\n  {name}: {default}\n      {' '.join(setting['description'].split())}".rstrip())
+    return "\n".join(lines)
+
+
+def printable(text: str) -> str:
+    """Crawled text must not reach a terminal's control sequences."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
+
+
+def _table(rows: Sequence[Sequence[str]], right: Sequence[int] = ()) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join(cell.rjust(widths[n]) if n in right else cell.ljust(widths[n]) for n, cell in enumerate(row)).rstrip()
+        for row in rows
+    )
