@@ -4,11 +4,14 @@ Usage: python benchmarks/rules.py --peer-python PATH [--data DIR]
 
 PATH is an interpreter with datatrove 0.10, spacy, jieba, trafilatura and fastwarc. Both sides are
 timed in process CPU seconds after a warm-up, one rule set at a time, segmentation included.
+For Chinese the peer has FineWeb-2's settings. FineWeb-2 does not use C4, whose words and end marks in
+datatrove are English ones, so there only the speeds compare.
 """
 
 import argparse
 import gzip
 import json
+import os
 import statistics
 import subprocess
 import sys
@@ -144,11 +147,13 @@ def print_table(results):
         for name, step in zip(RULE_SETS, our_steps(), strict=True):
             seconds, kept = run_step(step, batches)
             peer = result[name]
+            comparable = language == "en" or not name.startswith("c4")
+            agreement = f"{(kept == peer['kept']).mean():.1%}" if comparable else "n/a"
             print(
                 f"| {language} | {name} | {len(texts)} | {megabytes / peer['seconds']:.2f} "
                 f"| {megabytes / seconds:.0f} | {peer['seconds'] / seconds:.0f}x "
                 f"| {statistics.mean(peer['kept']):.1%} | {kept.mean():.1%} "
-                f"| {(kept == peer['kept']).mean():.1%} |"
+                f"| {agreement} |"
             )
 
 
@@ -160,8 +165,6 @@ def main():
     options = parser.parse_args()
     if options.as_peer:
         return run_peer(options.data, options.as_peer)
-
-    import os
 
     os.environ["POLARS_MAX_THREADS"] = "1"  # As in a worker.
     with tempfile.TemporaryDirectory() as folder:

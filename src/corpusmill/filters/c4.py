@@ -1,12 +1,12 @@
 """C4's rules (Raffel et al. 2020): remove the lines that are not sentences, then judge the rest."""
 
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Self
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from corpusmill.filters.kinds import is_prose
 from corpusmill.filters.prose_rules import Count, ProseRules, count_phrases, sparing_code
@@ -14,11 +14,13 @@ from corpusmill.schema import STRING
 from corpusmill.step import Batch, Drop, Verdict
 from corpusmill.text.kernel import inline_kernel, kernel
 from corpusmill.text.segment import UNSPACED, WORD_WEIGHTS, Lines, Mask, segment
-from corpusmill.text.tokens import CHINESE_STOP, END_MARK, THAI, Tokens, kind_of, length_of
+from corpusmill.text.tokens import CHINESE_STOP, ELLIPSIS, END_MARK, THAI, Tokens, kind_of, length_of
 from corpusmill.text.utf8 import Bytes, Offsets, utf8_array
 
 _CITATION = r"\[(?:\d*|edit|citation needed|编辑|編輯|来源请求|來源請求)\]"
 _END_MARK = r"""(?:[?!"']|(?:^|[^.])\.\.?|[。！？][”’」』）]*|\p{Han}[”」』])$"""
+# Three characters without a capital come first, which rules out initials and "Mrs."
+_SENTENCE_END = r"""[^A-Z.\n]{3}[.!?]+["”’)]* |[。！？]+[”’」』）]*"""
 _POLICY_PHRASES = (
     *("terms of use", "privacy policy", "cookie policy", "uses cookies", "use of cookies", "use cookies"),
     *("使用条款", "隐私政策", "隐私权政策", "使用條款", "隱私政策", "隱私權政策", "私隱政策"),
@@ -34,12 +36,14 @@ class C4(ProseRules):
 
     spare_technical: bool = False
     """Keep lines of code, table rows and formulas as they are. A curly bracket in one drops nothing."""
+    split_sentences: bool = False
+    """Apply the rules for lines to each sentence, and join the sentences that are left into one line."""
     max_word_length: Count = 1000
     """Remove lines that have a word of more characters. Unspaced Chinese is not one long word."""
     remove_citations: bool = True
     """Erase `[1]`, `[edit]` and `[citation needed]`, and their Chinese forms."""
     require_end_mark: bool = True
-    """Remove lines that do not end in an end mark or a quotation mark. FineWeb turns this off."""
+    """Remove lines that do not end in an end mark or a quote, nor have a `。`. FineWeb turns this off."""
     min_words_per_line: Count = 3
     """Remove lines of fewer words. In Chinese, 1.8 characters count as one."""
     remove_javascript_lines: bool = True
@@ -57,8 +61,14 @@ class C4(ProseRules):
     zh_min_sentences: Count = 2
     """`min_sentences` for Chinese, which joins with commas what English parts with full stops."""
 
+    @model_validator(mode="after")
+    def _keeps_code_lines_apart(self) -> Self:
+        if self.split_sentences and self.spare_technical:
+            raise ValueError("split_sentences would run the lines that spare_technical keeps together")
+        return self
+
     def __call__(self, batch: Batch) -> Verdict:
-        whole = batch.derive(segment)
+        whole = segment(_one_sentence_a_line(batch["text"])) if self.split_sentences else batch.derive(segment)
         words, longest_word, sentences = _measure_lines(whole.data, whole.tokens, whole.lines)
         spared = whole.technical if self.spare_technical else np.zeros(len(whole.lines), np.bool_)
         candidates = words >= (self.min_words_per_line or 0)
@@ -72,7 +82,7 @@ class C4(ProseRules):
             lines = _without_citations(lines, ~spared)
         kept = ~spared
         if self.require_end_mark:
-            kept &= _matches(lines, _END_MARK) | text.has(THAI)
+            kept &= _matches(lines, _END_MARK) | (text.has_unspaced_sentence & ~text.ends_with(ELLIPSIS))
 
         # In C4's order: a line that is already removed cannot drop its document.
         lorem_ipsum, javascript, curly_bracket, policy = count_phrases(
@@ -90,8 +100,15 @@ class C4(ProseRules):
 
         kept |= spared
         by_row = pa.ListArray.from_arrays(text.only(kept).bounds, lines.filter(kept))
-        cleaned = pc.if_else(is_prose(batch), pc.binary_join(by_row, "\n"), batch["text"])
+        joint = pa.array(np.where(whole.chinese, "", " "), STRING) if self.split_sentences else "\n"
+        cleaned = pc.if_else(is_prose(batch), pc.binary_join(by_row, joint), batch["text"])
         return Verdict({"text": cleaned}, sparing_code(drops, batch))
+
+
+def _one_sentence_a_line(texts: pa.Array) -> pa.Array:
+    import polars as pl
+
+    return pl.Series(texts).str.replace_all(_SENTENCE_END, "$0\n").to_arrow().cast(STRING)
 
 
 def _matches(lines: pa.Array, pattern: str) -> Mask:

@@ -2,13 +2,17 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 from pydantic import NonNegativeInt
 
 from corpusmill.filters.prose_rules import ProseFilter, Ratio, Share, share
 from corpusmill.step import Batch, Drop
 from corpusmill.text.repeats import repeated_lines
 from corpusmill.text.segment import Segments
-from corpusmill.text.tokens import CHINESE_STOP, END_MARK, THAI
+from corpusmill.text.tokens import END_MARK, HAN
+
+#: A line of this many characters, with and without Han, is a paragraph however it ends.
+_PARAGRAPH_CHARS = (100, 200)
 
 
 class FinewebQuality(ProseFilter):
@@ -18,6 +22,8 @@ class FinewebQuality(ProseFilter):
     """Share of lines that end in a sentence's end mark, or have a `。` anywhere."""
     zh_min_punctuated_lines: Share = 0.106
     """`min_punctuated_lines` for Chinese."""
+    min_sentence_chars: Share = None
+    """Share of characters in such lines, paragraphs and wrapped lines. Headings and menus sway it less."""
     max_short_lines: Share = 0.67
     """Share of lines that are short."""
     zh_max_short_lines: Share = None
@@ -38,12 +44,18 @@ class FinewebQuality(ProseFilter):
         lines = text.line_count
         yield Drop("empty", lines == 0)
 
-        # A Chinese paragraph often ends in a quotation mark or a byline, and Thai has no end mark.
         ends_in_dot = text.data[text.lines["end"] - 1] == ord(".")
-        punctuated = text.total(ends_in_dot | text.ends_with(END_MARK) | text.has(CHINESE_STOP, THAI))
-        yield self.rule("few_punctuated_lines", share(punctuated, lines), "min_punctuated_lines", whole)
+        punctuated = ends_in_dot | text.ends_with(END_MARK) | text.has_unspaced_sentence
+        yield self.rule("few_punctuated_lines", share(text.total(punctuated), lines), "min_punctuated_lines", whole)
 
-        short = text.total(text.lines["chars"] <= self.short_line_chars)
+        chars = text.lines["chars"]
+        paragraphs = text.has(END_MARK) & (chars >= np.where(text.has(HAN), *_PARAGRAPH_CHARS))
+        initial = text.data[text.lines["start"]]
+        wrapped = (initial >= ord("a")) & (initial <= ord("z")) & (chars > self.short_line_chars) & ~text.has(HAN)
+        in_sentences = share(text.total(chars * (punctuated | paragraphs | wrapped)), text.total(chars))
+        yield self.rule("few_sentence_chars", in_sentences, "min_sentence_chars", whole)
+
+        short = text.total(chars <= self.short_line_chars)
         yield self.rule("short_lines", share(short, lines), "max_short_lines", whole)
 
         newlines = text.total(text.lines["breaks"])

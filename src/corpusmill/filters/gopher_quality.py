@@ -42,8 +42,8 @@ class GopherQuality(ProseFilter):
     """Share of lines that end in an ellipsis."""
     min_letter_words: Share = 0.8
     """Share of words that have a letter. Each punctuation mark counts as a word without one."""
-    zh_min_letter_words: Share = 0.735
-    """`min_letter_words` for Chinese."""
+    zh_min_letter_words: Share = 0.6
+    """`min_letter_words` for Chinese, where dates and lists put many marks and numbers in good prose."""
     min_stop_words: Count = 2
     """Fewest different stop words."""
     stop_words: tuple[str, ...] | None = None

@@ -15,6 +15,7 @@ from corpusmill.text.hashing import MULTIPLIER
 from corpusmill.text.kernel import kernel
 from corpusmill.text.technical import technical_lines
 from corpusmill.text.tokens import (
+    CHINESE_STOP,
     HAN,
     IDENTIFIER,
     KANA,
@@ -85,6 +86,8 @@ class Segments:
 
     def only(self, lines: Mask) -> Segments:
         """The same rows, as if they had only these lines."""
+        if lines.all():
+            return self
         return replace(self, lines=self.lines.compress(lines), bounds=_running_total(lines)[self.bounds])
 
     def total(self, per_line: NDArray[Any]) -> Counts:
@@ -99,6 +102,11 @@ class Segments:
         """Which lines end in a token of one of these kinds."""
         last = self.tokens[self.lines["end_token"] - 1].astype(np.uint8) % KINDS
         return np.logical_or.reduce([last == kind for kind in kinds])
+
+    @property
+    def has_unspaced_sentence(self) -> Mask:
+        """Lines whose end says little: Chinese paragraphs end in quotes and bylines; Thai has no end mark."""
+        return self.has(CHINESE_STOP, THAI)
 
     @property
     def line_count(self) -> Counts:

@@ -4,7 +4,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpusmill.text.kernel import inline_kernel, kernel
-from corpusmill.text.tokens import BAR, BRACKET, HAN, IDENTIFIER, KANA, NUMBER, OPERATOR, THAI, WORD, Tokens, kind_of
+from corpusmill.text.tokens import (
+    BAR,
+    BRACE,
+    BRACKET,
+    HAN,
+    IDENTIFIER,
+    KANA,
+    NUMBER,
+    OPERATOR,
+    THAI,
+    WORD,
+    Tokens,
+    kind_of,
+)
 from corpusmill.text.utf8 import Bytes, Offsets
 
 #: A line of at most this many tokens takes after technical lines on both sides of it: `else:`, a cell.
@@ -51,7 +64,7 @@ def _looks_technical(data: Bytes, tokens: Tokens, line: np.void) -> bool:
         kind = kind_of(tokens[np.uint64(at)])
         letters += 2 * (kind == WORD) + (kind == HAN) + (kind == KANA) + (kind == THAI)
         numbers += kind == NUMBER
-        signs += (kind == OPERATOR) + (kind == IDENTIFIER)
+        signs += (kind == OPERATOR) + (kind == BRACE) + (kind == IDENTIFIER)
         brackets += kind == BRACKET
         bars += kind == BAR
     words = letters / 2

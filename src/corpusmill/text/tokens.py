@@ -33,10 +33,11 @@ PUNCTUATION = 9
 BRACKET = 10
 HASH = 11
 BAR = 12
-#: A sign of code or mathematics, such as `=`, `{` or `∑`.
+#: A sign of code or mathematics, such as `=`, `<` or `∑`.
 OPERATOR = 13
+BRACE = 14
 #: Any other symbol, such as an emoji.
-ICON = 14
+ICON = 15
 KINDS = 16
 
 #: For each code point: the kind of token that it is alone, and these flags.
@@ -51,6 +52,7 @@ _JOINS = 1 << 9
 #: It stays on a word's edge (`@name`, `pre-`), and a run of such is one token (`-----`).
 _CLINGS = 1 << 10
 _MAKES_IDENTIFIER = 1 << 11
+_DIGIT = 1 << 12
 
 _MAX_LENGTH = (1 << 20) - 1
 #: Longer punctuation never joins two words. The bound keeps the look-ahead linear.
@@ -71,7 +73,7 @@ def char_classes() -> Classes:
     table = char_table()
     classes = np.full(len(table), _IN_WORD, np.uint16)
     for flag, value in [
-        (chars.DIGIT, NUMBER | _IN_WORD),
+        (chars.DIGIT, NUMBER | _IN_WORD | _DIGIT),
         (chars.LETTER, WORD | _IN_WORD | _LETTER),
         (chars.MARK, WORD | _IN_WORD | _MARK),
         (chars.PUNCTUATION, PUNCTUATION),
@@ -88,17 +90,19 @@ def char_classes() -> Classes:
         (END_MARK, ".!?！？．‼⁇⁈⁉։؟۔।॥።။។"),
         (CHINESE_STOP, "。｡"),
         (ELLIPSIS, "…"),
-        (PUNCTUATION, "$£€¥￥～°℃"),
+        (PUNCTUATION, "～"),
+        (ICON, "%&@※"),
+        (BRACE, "{}"),
         (BRACKET, "()[]"),
         (HASH, "#"),
         (BAR, "|"),
-        (OPERATOR, "{}<>=\\^_+*`×÷±"),
+        (OPERATOR, "<>=\\^_+*`×÷±"),
     ]:
         classes[list(map(ord, members))] = kind
     for flag, members in [
         (_JOINS, "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~’"),
         (_CLINGS, "-/@|~\\^+•"),
-        (_MAKES_IDENTIFIER, "_={}<>\\^*"),
+        (_MAKES_IDENTIFIER, "_=({}<>\\^*"),
     ]:
         classes[list(map(ord, members))] |= flag
     return classes
@@ -160,7 +164,10 @@ def read_token(data: Bytes, start: int, end: int, classes: Classes, follows_word
                     break
             digest, length, at = _extend(digest, code), length + 1, after
             seen |= char_class
-        kind = NUMBER if not seen & _LETTER else IDENTIFIER if seen & _MAKES_IDENTIFIER else WORD
+        if seen & _LETTER:
+            kind = IDENTIFIER if seen & _MAKES_IDENTIFIER else WORD
+        else:
+            kind = NUMBER if seen & _DIGIT else PUNCTUATION
     return digest, length, kind, at
 
 
