@@ -43,9 +43,7 @@ def _late(module: str, name: str) -> Callable[[], Any]:
 _ZSTD_MODULE = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
 
 GZIP = Codec("gzip", ("gz", "gzip"), re.compile(rb"\x1f\x8b\x08"), Inflater)
-ZSTD = Codec(
-    "zstd", ("zst", "zstd"), re.compile(rb"\x28\xb5\x2f\xfd"), _late(_ZSTD_MODULE, "ZstdDecompressor")
-)
+ZSTD = Codec("zstd", ("zst", "zstd"), re.compile(rb"\x28\xb5\x2f\xfd"), _late(_ZSTD_MODULE, "ZstdDecompressor"))
 CODECS = (
     GZIP,
     ZSTD,

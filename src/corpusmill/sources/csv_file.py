@@ -51,9 +51,7 @@ def _find_header(head: bytes, text_field: str, usual: str) -> _Header | None:
                 is_spaced = line.count(delimiter + " ") == len(cells) - 1 > 0
                 candidates.append(_Header(cells, delimiter, is_spaced, number, size))
     named = [header for header in candidates if field_key(text_field) in map(field_key, header.cells)]
-    first = [header for header in named if header.lines == named[0].lines] or candidates[
-        : 5 * len(delimiters)
-    ]
+    first = [header for header in named if header.lines == named[0].lines] or candidates[: 5 * len(delimiters)]
     return max(first, key=lambda header: sum(0 < len(cell) <= 40 for cell in header.cells), default=None)
 
 
@@ -82,7 +80,7 @@ def _records(stream: Stream, header: _Header) -> Iterator[tuple[int, Piece, bool
     opening = re.escape(header.delimiter.encode()) + (b' ?"' if header.is_spaced else b'"')
     stop = re.compile(rb"\r\n?|\n|" + opening)
     line = header.lines + 1
-    while first := stream.peek(1):
+    while first := stream.peek(1).tobytes():
         piece = Piece(_LONGEST_RECORD)
         token = stream.read_through(re.compile(b'"') if first == b'"' else stop, piece)
         is_closed = True
@@ -92,7 +90,7 @@ def _records(stream: Stream, header: _Header) -> Iterator[tuple[int, Piece, bool
             is_closed = token is not None
             token = stream.read_through(stop, piece)
         yield line, piece, is_closed and (token is not None or not stream.broken)
-        line += max(1, piece.data().count(b"\n"))
+        line += max(1, piece.line_ends())
 
 
 def _add(
@@ -104,9 +102,7 @@ def _add(
         return rows.bad_encoding({}, f"Line {line}", encoding, line)
     delimiter = header.delimiter
     try:
-        cells = next(
-            csv.reader([record], delimiter=delimiter, skipinitialspace=header.is_spaced, strict=True)
-        )
+        cells = next(csv.reader([record], delimiter=delimiter, skipinitialspace=header.is_spaced, strict=True))
     except csv.Error:
         # In TSV that is written without quoting, a quote is just a character.
         if delimiter != "\t" or "\n" in record.rstrip():
@@ -120,7 +116,5 @@ def _add(
     if is_cut or any(cells[len(names) :]):
         sentence = f"The row at line {line} has {len(cells)} cells, but the header has {len(names)}."
         return rows.error({}, "bad_csv", sentence, line)
-    named = {
-        name: cell for name, cell, title in zip(names, cells, header.cells, strict=False) if title or cell
-    }
+    named = {name: cell for name, cell, title in zip(names, cells, header.cells, strict=False) if title or cell}
     fields.add(rows, named, "Line", line)

@@ -60,6 +60,16 @@ def _nested(record: Any, path: Iterable[str]) -> Any:
     return record
 
 
+def _without(record: dict[str, Any], path: list[str]) -> dict[str, Any]:
+    rest = dict(record)
+    for key in [key for key in record if field_key(key) == field_key(path[0])]:
+        if len(path) == 1:
+            del rest[key]
+        elif isinstance(rest[key], dict):
+            rest[key] = _without(rest[key], path[1:])
+    return rest
+
+
 class FieldMap:
     """Which field holds what, for one file. It also notes whether any row had a text field."""
 
@@ -87,7 +97,9 @@ class FieldMap:
         if self.saw_text or not self.other_names:
             return None
         names = ", ".join(name[:40] for name in self.other_names[:20])
-        return f'No row has a field "{self.text_field}". It has: {names}. Name the right one in `text_field`.'
+        is_garbled = "\ufffd" in names or "\0" in names
+        fix = "Name the file's encoding in `encoding`" if is_garbled else "Name the right one in `text_field`"
+        return f'No row has a field "{self.text_field}". It has: {names.replace(chr(0), "")}. {fix}.'
 
     def add(self, rows: Rows, record: dict[str, Any], unit: str, number: int) -> None:
         """`unit` and `number` name the row in messages: "Line", 7."""
@@ -128,6 +140,9 @@ class FieldMap:
         if not language or row.get("language") == language:
             used.add(names.get("language"))
         meta = {name: value for name, value in record.items() if name not in used}
+        if "text" in self._dotted:
+            # A copy in meta would get past every step that cleans or masks the text.
+            meta = _without(meta, self._dotted["text"])
         if row["url"] is None:
             for path in _NESTED_URLS:
                 row["url"] = row["url"] or _string(_nested(meta, path))

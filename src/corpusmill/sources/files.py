@@ -53,9 +53,7 @@ class Files(Access, Source):
         try:
             "a".encode(encoding)
         except LookupError:
-            raise ValueError(
-                f'"{encoding}" is no known encoding. Try utf-8, gb18030, big5 or cp1252'
-            ) from None
+            raise ValueError(f'"{encoding}" is no known encoding. Try utf-8, gb18030, big5 or cp1252') from None
         return encoding
 
     def files(self) -> list[InputFile]:
@@ -64,6 +62,8 @@ class Files(Access, Source):
             if not path.strip():
                 raise UsageError("An input's path is empty. Give a file, a folder, a glob or a URL.")
             for file in self._readable(path, list_path(path, self)):
+                if file.local and file.size is None:
+                    raise UsageError(f"{file.url} is a link to nothing. Mend it or remove it.")
                 found.setdefault(file.identity, file)
         if not found:
             raise UsageError("`path` is an empty list. Give a file, a folder, a glob or a URL.")
@@ -111,9 +111,7 @@ class Files(Access, Source):
         if not files and listing.is_named:
             raise UsageError(f"The name of {shown(path)} does not tell its format. {_KNOWN} {_FIX}")
         if not files:
-            raise UsageError(
-                f"{shown(path)} holds no data of a known format, only {examples}. {_KNOWN} {_FIX}"
-            )
+            raise UsageError(f"{shown(path)} holds no data of a known format, only {examples}. {_KNOWN} {_FIX}")
         if skipped:
             message = "Skipped %d of the files in %s, which are not data of a format that it reads: %s"
             logging.getLogger("corpusmill").warning(message, len(skipped), shown(path), examples)

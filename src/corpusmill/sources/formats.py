@@ -35,7 +35,7 @@ _CRAWLER_MARKS = ("open", "invalid", "bad")
 
 
 def base_name(url: str) -> str:
-    return (unquote(urlsplit(url).path) if is_http(url) else url).rpartition("/")[2]
+    return (unquote(urlsplit(url).path) if is_http(url) else url.partition("::")[0]).rpartition("/")[2]
 
 
 def _suffixes(url: str) -> list[str]:

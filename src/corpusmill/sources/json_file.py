@@ -20,15 +20,18 @@ _LONGEST_RECORD = 3 * MAX_DOCUMENT_BYTES + (1 << 20)
 _HEAD_BYTES = 1 << 20
 _BOM = b"\xef\xbb\xbf"
 _SPANS_LINES = re.compile(
-    rb'\s*+(?:\[\s*+(?:[{\]]|$)|\{[ \t]*+[\r\n]++(?!\{)|\{[^\n]*[^\s}][ \t\r]*+\n\s*+["}])'
+    rb"""\s*+ (?: (?://|\#|```) [^\n]*+ \s*+ )*+  # Comments are bad lines, but must not hide the layout.
+    (?: \[ \s*+ (?: [{\]] | $ )                   # An array of objects.
+      | \{ [ \t]*+ [\r\n]++ (?!\{)                # A brace on a line of its own.
+      | \{ [^\n]* [^\s}] [ \t\r]*+ \n \s*+ ["}]   # An object that goes on in the next line.
+    )""",
+    re.VERBOSE,
 )
 _VALUE_START = re.compile(rb"(?=[^\s,])")
 _STRUCTURE = re.compile(rb'["{}\[\]]')
 _STRING_STOP = re.compile(rb'\\[\\"]|["\n]')
 _SCALAR_END = re.compile(rb"(?=[,\n\]{])")
-_SURROGATE = re.compile(
-    r"\\\\|\\ud[89ab][\da-f]{2}\\ud[c-f][\da-f]{2}|(\\ud[89a-f][\da-f]{2})", re.IGNORECASE
-)
+_SURROGATE = re.compile(r"\\\\|\\ud[89ab][\da-f]{2}\\ud[c-f][\da-f]{2}|(\\ud[89a-f][\da-f]{2})", re.IGNORECASE)
 
 
 class JsonFile:
@@ -59,14 +62,12 @@ class JsonFile:
                 rows.damage(sentence)
             elif rows.full:
                 place = stream.place() if self._fields.saw_text else None
-                yield rows.chunk(
-                    stream.bytes_read, place and place | {"lines": self._lines, "line_end": line_end}
-                )
+                yield rows.chunk(stream.bytes_read, place and place | {"lines": self._lines, "line_end": line_end})
 
     def _read_values(self) -> Iterator[Chunk]:
         stream, rows, in_array = self._stream, self._rows, False
-        while stream.read_through(_VALUE_START, gap := Piece(_HEAD_BYTES)) is not None:
-            self._lines += gap.data().count(b"\n")
+        while stream.read_through(_VALUE_START, gap := Piece(0)) is not None:
+            self._lines += gap.line_ends()
             first = stream.peek(1).tobytes()
             if first == (b"]" if in_array else b"["):
                 in_array = not in_array
@@ -75,13 +76,11 @@ class JsonFile:
             value = Piece(_LONGEST_RECORD)
             is_whole = self._read_value(first, value)
             self._add(value, self._lines + 1, is_cut=not is_whole)
-            self._lines += value.data().count(b"\n")
+            self._lines += value.line_ends()
             in_array = in_array and is_whole
             if rows.full:
                 yield rows.chunk(stream.bytes_read, None)
-        if sentence := stream.mend() or (
-            in_array and "The JSON array is never closed: the file is cut short."
-        ):
+        if sentence := stream.mend() or (in_array and "The JSON array is never closed: the file is cut short."):
             rows.damage(sentence)
 
     def _read_value(self, first: bytes, value: Piece) -> bool:
@@ -139,8 +138,6 @@ def _parse_leniently(data: bytes) -> Any:
     """Takes what Python's json writes and orjson refuses: NaN, huge integers and lone surrogates."""
     text = _SURROGATE.sub(lambda escape: "\ufffd" if escape[1] else escape[0], data.decode())
     try:
-        return json.loads(
-            text, strict=False, parse_int=lambda n: int(n) if len(n) < 19 else orjson.Fragment(n)
-        )
+        return json.loads(text, strict=False, parse_int=lambda n: int(n) if len(n) < 19 else orjson.Fragment(n))
     except (ValueError, RecursionError):
         return None

@@ -14,7 +14,7 @@ from corpusmill.sources.formats import base_name
 from corpusmill.sources.storage import Access, MissingFileError, filesystem, reaching
 from corpusmill.sources.urls import is_http, shown
 
-_VERSION_KEYS = ("ETag", "etag", "md5Hash", "blob_id", "LastModified", "last_modified", "mtime", "created")
+_VERSION_KEYS = ("ETag", "etag", "md5Hash", "blob_id", "LastModified", "last_modified", "mtime", "created", "CRC")
 _COMPANION = re.compile(
     r"(?:(?:readme|licen[sc]e)(?:[._-]\w{1,12})?|copying|notice|changelog|robots|requirements"
     r"|checksums?|(?:md5|sha\d+)sums?)\.(?:txt|md)"
@@ -28,6 +28,7 @@ _COMPANION = re.compile(
 class Found:
     url: str
     label: str
+    #: A local file has none if it is a link to nothing.
     size: int | None
     version: str
     local: bool
@@ -67,6 +68,7 @@ def _list_http(url: str, access: Access) -> Listing:
 
 def _list_stored(url: str, access: Access) -> Listing:
     system, path = filesystem(url, access)
+    system.invalidate_cache()  # Drivers remember listings for as long as the process lives.
     if system.isfile(path):
         return Listing([_found(system, url, path, posixpath.basename(path), system.info(path))], True, [])
     root = path = path.rstrip("/") or "/"
@@ -74,18 +76,32 @@ def _list_stored(url: str, access: Access) -> Listing:
     while glob.has_magic(root) and not system.isdir(root):
         root = posixpath.dirname(root)
     pattern = path[len(root) :].lstrip("/")
-    entries = _matching(system, root, pattern) if pattern else system.find(root, detail=True)
+    entries = _matching(system, root, pattern) if pattern else _find(system, root)
     labels = {name: name[len(root) :].lstrip("/") for name in sorted(entries)}
     is_corpus = "manifest.json" in labels.values()
     files, companions = [], []
     for name, label in labels.items():
+        if entries[name]["type"] == "directory" or name.endswith("/"):
+            continue
         if _is_hidden(label) and not _is_hidden(pattern):
             continue
         if _COMPANION.fullmatch(base_name(name)) or (is_corpus and label.startswith("dropped/")):
             companions.append(label)
-        elif entries[name]["type"] != "directory" and not name.endswith("/"):
+        else:
             files.append(_found(system, url, name, label, entries[name]))
     return Listing(files, False, companions)
+
+
+def _find(system: Any, root: str, depth: int | None = None) -> dict[str, Any]:
+    """Files and folders. Unlike fsspec, it follows links to folders, unless they lead in a circle."""
+    entries = system.find(root, maxdepth=depth, withdirs=True, detail=True)
+    for name in [name for name, info in entries.items() if info.get("islink") and name != root]:
+        if "file" in system.protocol and (link := Path(name)).is_dir():
+            entries[name] = {"type": "directory"}
+            left = depth and depth - len(link.relative_to(root).parts)
+            if left != 0 and link.resolve() not in (parent.resolve() for parent in link.parents):
+                entries |= _find(system, name, left)
+    return entries
 
 
 def _matching(system: Any, root: str, pattern: str) -> dict[str, Any]:
@@ -96,10 +112,10 @@ def _matching(system: Any, root: str, pattern: str) -> dict[str, Any]:
         raise UsageError(f'In the glob {pattern}, "**" must stand alone between slashes, as in **/*.jsonl.')
     matches = re.compile(glob_translate(pattern)).match
     depth = None if "**" in pattern else pattern.count("/") + 1
-    entries = {}
-    for name, info in system.find(root, maxdepth=depth, withdirs=True, detail=True).items():
+    entries: dict[str, Any] = {}
+    for name, info in _find(system, root, depth).items():
         if name != root and matches(name[len(root) :].lstrip("/")):
-            entries |= system.find(name, detail=True) if info["type"] == "directory" else {name: info}
+            entries |= _find(system, name) if info["type"] == "directory" else {name: info}
     return entries
 
 
@@ -110,10 +126,9 @@ def _is_hidden(label: str) -> bool:
 def _found(system: Any, given: str, path: str, label: str, info: dict[str, Any]) -> Found:
     label = label.encode(errors="backslashreplace").decode()  # A file's name need not be valid UTF-8.
     if "file" in system.protocol:
-        try:
-            status = Path(path).stat()
-        except FileNotFoundError:
-            raise UsageError(f"{path} is a link to nothing. Mend it or remove it.") from None
+        if not Path(path).exists():
+            return Found(path, label, None, "", True, path)
+        status = Path(path).stat()
         return Found(path, label, status.st_size, str(status.st_mtime_ns), True, str(Path(path).resolve()))
     url = _full_url(system, given, path)
     version = next((str(info[key]) for key in _VERSION_KEYS if info.get(key)), "")

@@ -25,9 +25,7 @@ _MOST_ROWS = 256
 def read_parquet(stored: Stored, rows: Rows, fields: FieldMap) -> Iterator[Chunk]:
     size = stored.seek(0, io.SEEK_END)
     try:
-        file = pq.ParquetFile(
-            stored, buffer_size=CHUNK_BYTES, pre_buffer=False, page_checksum_verification=True
-        )
+        file = pq.ParquetFile(stored, buffer_size=CHUNK_BYTES, pre_buffer=False, page_checksum_verification=True)
     except _CORRUPT:
         rows.damage("It is not Parquet, or it is cut short: its footer cannot be read.")
         return

@@ -18,7 +18,8 @@ _HTML_TYPES = ("text/html", "application/xhtml+xml")
 _NO_TYPE = ("", "application/http", "no-type", "unknown/unknown", "application/unknown", "*/*")
 _STATUS = re.compile(rb"\s{0,8}HTTP/[\d.]+ +(\d{3})", re.IGNORECASE)
 _HTTP_FIELD = re.compile(
-    rb"\n(content-type|content-encoding|transfer-encoding|x-robots-tag|tdm-reservation)[ \t]*:(.*(?:\n[ \t].*)*)",
+    rb"\n(content-type|content-encoding|transfer-encoding|x-robots-tag|tdm-reservation)[ \t]*:"
+    rb"(.*(?:\n[ \t].*)*)",
     re.IGNORECASE,
 )
 _MEDIA_TYPE = re.compile(r"""[\s"']*([^\s;,"']*)""")
@@ -91,9 +92,7 @@ def add_page(rows: Rows, fields: Fields, block: memoryview, length: int, name: s
     if length - start > MAX_DOCUMENT_BYTES:
         return rows.too_large(row, length - start)
     try:
-        body = decode_body(
-            block[start:], http.get("content-encoding", []) + http.get("transfer-encoding", [])
-        )
+        body = decode_body(block[start:], http.get("content-encoding", []) + http.get("transfer-encoding", []))
     except BadBodyError as error:
         return rows.error(row, "bad_body", f"{name} has a body that is not valid {error}.")
     if len(body) > MAX_DOCUMENT_BYTES:

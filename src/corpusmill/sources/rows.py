@@ -33,17 +33,24 @@ class Rows:
         self._rows: list[Row] = []
         self._damage: list[str] = []
         self._size = 0
-        self._pages = pa.BufferOutputStream()
+        self._pages: pa.Buffer = pa.py_buffer(b"")
         self._page_ends = array("i", [0])
 
-    def _add(self, row: Row, size: int) -> None:
+    def _add(self, row: Row, size: int, page_size: int = 0) -> None:
         self._rows.append(row)
         self._size += size + len(row.get("meta", "")) + len(row.get("url") or "")
-        self._page_ends.append(self._pages.tell())
+        self._page_ends.append(self._page_ends[-1] + page_size)
 
     def keep_page(self, row: Row, html: bytes | memoryview) -> None:
-        self._pages.write(html)
-        self._add(row, len(html))
+        """The page is copied straight into the column's buffer, which is seldom outgrown."""
+        start = self._page_ends[-1]
+        end = start + len(html)
+        if not start:
+            self._pages = pa.allocate_buffer(CHUNK_BYTES + CHUNK_BYTES // 2, resizable=True)
+        if end > len(self._pages):
+            self._pages.resize(end)
+        memoryview(self._pages).cast("B")[start:end] = html
+        self._add(row, len(html), len(html))
 
     def keep_text(self, row: Row, text: str | None) -> None:
         if not text or text.isspace():
@@ -79,7 +86,8 @@ class Rows:
         return self._size >= CHUNK_BYTES or len(self._rows) >= CHUNK_ROWS
 
     def chunk(self, bytes_read: int, place: dict[str, Any] | None) -> Chunk:
-        batch = pa.RecordBatch.from_arrays([self._column(field) for field in RECORD], schema=RECORD)
+        names = set().union(*self._rows)
+        batch = pa.RecordBatch.from_arrays([self._column(field, names) for field in RECORD], schema=RECORD)
         resume = {"place": place, "problems": self._problems} if place else None
         chunk = Chunk(batch, tuple(self._damage), bytes_read, resume)
         self._clear()
@@ -91,15 +99,15 @@ class Rows:
         if self._rows or self._damage:
             yield self.chunk(bytes_read, None)
 
-    def _column(self, field: pa.Field) -> pa.Array:
+    def _column(self, field: pa.Field, names: set[str]) -> pa.Array:
         if field.name == "html":
             ends = self._page_ends
             present = pa.array([ends[n + 1] > ends[n] for n in range(len(self._rows))], pa.bool_())
-            buffers = [present.buffers()[1], pa.py_buffer(ends), self._pages.getvalue()]
+            buffers = [present.buffers()[1], pa.py_buffer(ends), self._pages[: ends[-1]]]
             return pa.Array.from_buffers(field.type, len(self._rows), buffers)
         name, default = field.name, self._defaults.get(field.name)
+        if default is None and name not in names:
+            return pa.nulls(len(self._rows), field.type)
         values = [row.get(name, default) for row in self._rows]
         # The text was encoded from a str, so checking it again would be wasted.
-        return (
-            pa.array(values, pa.binary()).view(field.type) if name == "text" else pa.array(values, field.type)
-        )
+        return pa.array(values, pa.binary()).view(field.type) if name == "text" else pa.array(values, field.type)

@@ -75,8 +75,9 @@ class Stored(io.RawIOBase):
 
                 self._file = Download(url, access)
             else:
-                system, path = filesystem(url, access)
-                self._file = system.open(path, "rb")
+                # Some drivers close their files when the file system is collected.
+                self._system, path = filesystem(url, access)
+                self._file = self._system.open(path, "rb")
 
     def readable(self) -> bool:
         return True

@@ -31,11 +31,16 @@ class Piece:
     def __init__(self, limit: int) -> None:
         self.limit, self.size = limit, 0
         self._parts: list[bytes] = []
+        self._lines_let_go = 0
 
     def add(self, part: bytes) -> None:
         self.size += len(part)
-        if self.size <= self.limit:
-            self._parts.append(part)
+        self._parts.append(part)
+        if self.size > self.limit:
+            self._lines_let_go, self._parts = self.line_ends(), []
+
+    def line_ends(self) -> int:
+        return self._lines_let_go + sum(part.count(b"\n") for part in self._parts)
 
     @property
     def too_large(self) -> bool:
@@ -60,9 +65,9 @@ class Stream:
         self._blocks = unpack(stored, self._codec) if self._codec else _plain(stored)
         self._recoded = False
         self._buffer, self._at = b"", 0
-        self._first_offset = self._buffer_start = stored.tell()
+        self._buffer_start = start = stored.tell()
         #: For the blocks not yet consumed: where each ends, its stored offset, and whether it is sealed.
-        self._ends: deque[tuple[int, int, bool]] = deque()
+        self._ends: deque[tuple[int, int, bool]] = deque([(start, start, True)])
         self.broken: Break | None = None
 
     def recode(self, encoding: str) -> None:
@@ -72,11 +77,11 @@ class Stream:
         if codecs.lookup(encoding).name in ("utf-8", "utf-8-sig"):
             self.skip(3 if head.startswith(codecs.BOM_UTF8) else 0)
             return
-        seen: list[Block | Break] = [Block(self._buffer, self._ends[-1][1] if self._ends else 0, False)]
+        seen: list[Block | Break] = [Block(self._buffer, self._ends[-1][1], False)]
         seen += [self.broken] if self.broken else []
         self._blocks = _as_utf8(itertools.chain(seen, self._blocks), encoding)
         self._buffer, self._recoded, self.broken = b"", True, None
-        self._ends.clear()
+        self._ends = deque([(0, 0, False)])
 
     @property
     def position(self) -> int:
@@ -86,8 +91,7 @@ class Stream:
     def bytes_read(self) -> int:
         if self._codec is None and not self._recoded:
             return self.position
-        reached = (offset for end, offset, _ in self._ends if end >= self.position)
-        return next(reached, self._first_offset)
+        return next(offset for end, offset, _ in self._ends if end >= self.position)
 
     def place(self) -> dict[str, Any] | None:
         """Where another Stream could start and see the same bytes, if there is such a place."""
@@ -135,6 +139,8 @@ class Stream:
     def mend(self) -> str | None:
         """At the seeming end: if it is a break, move past it and say what it was."""
         broken, self.broken = self.broken, None
+        # Starting again from before the break would report it twice.
+        self._ends = deque((end, offset, False) for end, offset, _ in self._ends)
         return broken.sentence if broken else None
 
     def _fill(self, size: int) -> bool:

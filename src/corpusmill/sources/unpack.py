@@ -69,9 +69,7 @@ def unpack(stored: Stored, codec: Codec) -> Iterator[Block | Break]:
         yield Break(f"It holds no {codec.name} data.", 0)
 
 
-def _member(
-    source: _Input, start: int, codec: Codec
-) -> Generator[Block, None, tuple[int, int, Break | None]]:
+def _member(source: _Input, start: int, codec: Codec) -> Generator[Block, None, tuple[int, int, Break | None]]:
     """Returns the offset reached, the number of bytes unpacked, and what went wrong."""
     decompressor, offset, unpacked = codec.start(), start, 0
     while not decompressor.eof:
