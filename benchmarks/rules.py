@@ -5,7 +5,8 @@ Usage: python benchmarks/rules.py --peer-python PATH [--data DIR]
 PATH is an interpreter with datatrove 0.10, spacy, jieba, trafilatura and fastwarc. Both sides are
 timed in process CPU seconds after a warm-up, one rule set at a time, segmentation included.
 For Chinese the peer has FineWeb-2's settings. FineWeb-2 does not use C4, whose words and end marks in
-datatrove are English ones, so there only the speeds compare.
+datatrove are English ones, so verdicts do not compare there. With the end-mark rule on, nor do speeds:
+datatrove discards nearly every Chinese line before it segments anything.
 """
 
 import argparse

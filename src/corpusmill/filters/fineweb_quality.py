@@ -24,6 +24,8 @@ class FinewebQuality(ProseFilter):
     """`min_punctuated_lines` for Chinese."""
     min_sentence_chars: Share = None
     """Share of characters in such lines, paragraphs and wrapped lines. Headings and menus sway it less."""
+    zh_min_sentence_chars: Share = None
+    """`min_sentence_chars` for Chinese."""
     max_short_lines: Share = 0.67
     """Share of lines that are short."""
     zh_max_short_lines: Share = None

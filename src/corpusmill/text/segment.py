@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -87,7 +88,7 @@ class Segments:
     def only(self, lines: Mask) -> Segments:
         """The same rows, as if they had only these lines."""
         if lines.all():
-            return self
+            return copy(self)  # Not `self`, which `prose` would cache in a cycle.
         return replace(self, lines=self.lines.compress(lines), bounds=_running_total(lines)[self.bounds])
 
     def total(self, per_line: NDArray[Any]) -> Counts:
