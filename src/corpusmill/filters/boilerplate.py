@@ -1,8 +1,8 @@
 """What boilerplate lines say, in English and Chinese. No pattern is about one particular site."""
 
-from corpusmill.filters.phrases import any_of
+from corpusmill.filters.phrases import alternatives
 
-_NETWORK = any_of("""
+_NETWORK = alternatives("""
     facebook|twitter|x|linkedin|pinterest|reddit|whatsapp|telegram|instagram|youtube|tumblr|tiktok|e-?mail
     (?:新浪|腾讯)?微博|微信(?:好友|朋友圈)?|朋友圈|qq(?:空间|好友)?|豆瓣网?|人人网|脸书
 """)
@@ -11,7 +11,7 @@ _PUNCTUATION = r"[\s|｜丨┊·•>»›<«‹/\\:：,，、.。…!！?？\-�
 _PAGE = r"(?:post|article|story|page|entry|topic|thread)s?"
 
 # Labels of controls, which no author would use as a heading or a list item.
-_CONTROL = any_of(rf"""
+_CONTROL = alternatives(rf"""
     (?:skip|jump) to (?:the )?(?:main |primary |page )?(?:content|navigation|footer|search|sidebar|menu)
     (?:back|return|scroll|go) to (?:the )?top(?: of (?:the )?page)?|(?:top|bottom) of page
     (?:toggle|open|close) (?:main )?(?:nav|navigation|menu|sidebar)|loading(?:\.\.\.|…)
@@ -42,7 +42,7 @@ _CONTROL = any_of(rf"""
 """)
 
 # Entries of menus and toolbars. Alone, each could be a heading or an item of a list.
-_ENTRY = any_of(rf"""
+_ENTRY = alternatives(rf"""
     home(?: ?page)?|about(?: us)?|contact(?: us)?|blog|news|faqs?|help|menu|search|site ?map|rss|careers|advertise
     (?:log|sign) ?(?:in|out|up)|register|subscribe|newsletter|my account|cart|shop|share|tweet|print|reply
     privacy(?: policy)?|terms(?: of (?:use|service)| (?:and|&) conditions)?|cookie policy|previous|next
@@ -63,34 +63,54 @@ _BAR = r"\s*[|｜丨┊·•]\s*"
 _HAN_ITEM = r"[\p{Han}a-z]+"
 _GAP = r"[ \x{3000}\x{a0}\-]+"
 _YEAR = r"(?:19|20)\d\d"
-_NAME = r"(?:[\p{Han}a-z\d_·]+[\s、,，]*)"
+_EDITOR = r"(?:责任编辑|责编|本文编辑|值班编辑|编辑|校对|审核|审校|监制|排版)\s*[:：/|｜丨]\s*"
+_NAME = r"(?:\p{Han}{1,4}[a-z\d_]*[\s、,，]*|[a-z\d_ ]+){1,2}"
 
-#: Whole short lines that are known by their shape.
-SHAPES = any_of(rf"""
-    ^(?:you are here:?\s*)?home\s*{_ARROW}(?:{_CRUMB}{_ARROW})*[^>»›→]*[^.>»›→]$|^you are here:
-    ^(?:[您你]?的?(?:当前|现在|目前|所在)的?(?:所在)?位置|[您你]的位置)\s*[:：].*(?:首页|主页|{_ARROW})
-    ^\p{{Han}}*(?:首页|主页)\s*{_ARROW}[^。，]*$|^(?:{_CRUMB}{_ARROW})+\s*(?:正文|文章内容|新闻内容)$
-    ^(?:{_ITEM}{_BAR})*{_ENTRY}{_BAR}(?:{_ITEM}{_BAR})*{_ENTRY}(?:{_BAR}{_ITEM})+{_BAR}?$
-    ^(?:{_ITEM}{_BAR})*{_ENTRY}{_BAR}(?:{_ITEM}{_BAR})*{_ENTRY}{_BAR}?$
-    ^\p{{Han}}*首页(?:{_GAP}{_HAN_ITEM}){{3,}}[\s|]*$|^{_ENTRY}(?:\s+{_ENTRY}){{2,}}$
+#: Whole short lines that are known by their shape. Only a line that holds the clue is tried against one.
+SHAPES_BY_CLUE = {
+    "[>»›→]|位置|you are here": alternatives(rf"""
+        ^(?:you are here:?\s*)?home\s*{_ARROW}(?:{_CRUMB}{_ARROW})*[^>»›→]*[^.>»›→]$|^you are here:
+        ^(?:[您你]?的?(?:当前|现在|目前|所在)的?(?:所在)?位置|[您你]的位置)\s*[:：].*(?:首页|主页|{_ARROW})
+        ^\p{{Han}}*(?:首页|主页)\s*{_ARROW}[^。，]*$|^(?:{_CRUMB}{_ARROW})+\s*(?:正文|文章内容|新闻内容)$
+    """),
+    "[|｜丨┊·•]|首页": alternatives(rf"""
+        ^(?:{_ITEM}{_BAR})*{_ENTRY}{_BAR}(?:{_ITEM}{_BAR})*{_ENTRY}(?:{_BAR}{_ITEM})*(?:{_BAR})?$
+        ^\p{{Han}}*首页(?:{_GAP}{_HAN_ITEM}){{3,}}[\s|]*$
+    """),
+    "©|copyright|rights reserved|powered by|版权所有|[备证]": alternatives(rf"""
+        ^(?:copyright\s*)?(?:©|copyright \(c\)).*(?:{_YEAR}|[^.]$)|^copyright:? {_YEAR}(?:[-–, ][^.]*)?\.?$
+        ^(?:[^"“]*(?:copyright|©)[^"“]*[.,|-] ?)?all rights reserved(?:$|[^ ]| [^a-z])
+        ^(?:proudly )?powered by [^ ]+(?: version| v?\d.*)?$
+        ^[^。，“”"]*\s版权所有(?:\s[^。]*)?$|^[^。，“”"的]*(?:公司|网|社)版权所有$|^版权所有\s*[:：©\s,，(（]
+        ^[^。，]*[京津沪渝冀豫云辽黑湘皖鲁新苏浙赣鄂桂甘晋蒙陕吉闽贵黔粤青藏川蜀宁琼] ?(?:icp ?[备证]|公网安备) ?第?[\da-z][^。]*$
+    """),
+}
+
+#: Short lines that open with a label: links to the next article, and editors' credits.
+LABELLED = alternatives(rf"""
     ^[«‹←<【\[]*\s*(?:[上下]一[篇条则章](?:文章|新闻)?|(?:previous|next) (?:post|article|story))\s*[:：】\]]
-    ^[(（【\[]?\s*(?:责任编辑|责编|本文编辑|值班编辑|编辑|校对|审核|审校|监制|排版)\s*[:：/|｜丨]\s*{_NAME}?(?:[^。，：:]{{0,12}}[:：][^。，：:]{{0,8}})?[)）】\]]?$
-    ^(?:copyright\s*)?(?:©|ⓒ|copyright \(c\))|^copyright:? {_YEAR}(?:[-–, ][^.]*)?\.?$
-    (?:{_YEAR}|©).*all rights reserved|^all rights reserved\b|^(?:proudly )?powered by [^ ]+(?: version| v?\d.*)?$
-    ^[^。，“”"]*\s版权所有(?:\s[^。]*)?$|^[^。，“”"的]*(?:公司|网|社)版权所有$|^版权所有\s*[:：©\s,，(（]
-    ^[^。，]*(?:[京津沪渝冀豫云辽黑湘皖鲁新苏浙赣鄂桂甘晋蒙陕吉闽贵黔粤青藏川蜀宁琼] ?(?:icp ?[备证]|公网安备)) ?第?[\da-z][^。]*$
+    ^[(（【\[]?\s*{_EDITOR}(?:{_NAME})?(?:{_EDITOR}{_NAME})*[)）】\]]?$
+""")
+
+# What a consent banner says, and a programmer or a baker who writes "we use cookies" does not.
+_BANNER = r"(?:experience|consent|accept|agree|personali[sz]|analy[sz]|privacy|polic(?:y|ies)|continu|traffic|improve|enhance|advertis)"  # noqa: E501
+USES_COOKIES = alternatives(rf"""
+    (?:this|our) (?:web ?)?site uses (?:[a-z-]+ )?cookies(?:\.?$|.*{_BANNER})
+    we(?: and our partners| also)? use (?:[a-z-]+ )?cookies(?:\.?$|(?:\.|,? (?:to|for|so|on|in|and)\b).*{_BANNER})
+    (?:为了?[^，。]*(?:体验|服务)，)(?:本网站|本站|我们)(?:将|会)?使用\s*cookie
+    (?:本网站|本站|我们)(?:将|会)?使用\s*cookie.*(?:体验|同意|接受|隐私|个性化|个人化|继续浏览)
 """)
 
 _ASK = r"(?:please )?"
 _THIS_TEXT = r"(?:本文|本站|本网站?|本平台|本公众号|本号|此文|该文|文章|以上(?:内容|文章|信息)|上述内容)"
 
 #: Sentences in which a site speaks to its visitor. They may fill a paragraph, and must open it.
-NOTICES = "^[(（【\\[]?" + any_of(rf"""
-    (?:we|(?:this|our) (?:web ?)?site)(?: and our partners| also)? uses? (?:[a-z-]+ )?cookies(?:\.|,? (?:to|for|so|on|in order|and (?:other|similar)))
+NOTICES = "^[(（【\\[]?" + alternatives(rf"""
+    {USES_COOKIES}
     by (?:continuing|using|clicking|browsing)\b[^.]*\byou (?:agree|consent|accept)\b[^.]*(?:cookie|terms|privacy)
     your email address will not be published|this site (?:uses akismet|is protected by recaptcha)
     save my name, email|this field is for validation purposes|thank you! your submission has been received
-    oops! something went wrong while submitting|your browser does(?: not|n't) support
+    oops! something went wrong while submitting|your browser does(?: not|n't) support[^.]*\.?$
     (?:you must (?:be )?|please )(?:log|sign)(?:ged|ed)? ?in (?:or (?:register|sign up) )?to (?:post|comment|reply|leave|answer|continue)
     (?:log|sign) ?in (?:or (?:register|sign up) )?to (?:post comments|comment|reply|leave a comment)[^.]*\.?$
     {_ASK}(?:subscribe to|sign up (?:for|to)|join) our [a-z ]*(?:newsletter|mailing list)[^.]*\.?$
@@ -99,11 +119,11 @@ NOTICES = "^[(（【\\[]?" + any_of(rf"""
     (?:disclosure: )?this (?:post|article|page) (?:may )?contains? affiliate links
     this material may not be published, broadcast
     (?:免责|版权|特别|郑重|重要)?声明\s*[:：】\]]\s*[^。]*(?:{_THIS_TEXT}|转载|版权|仅供参考|不构成)
-    {_THIS_TEXT}[^。]*(?:仅代表作者|不代表[^。]*(?:观点|立场)|不构成[^。]*投资建议|版权归[^。]*所有|如有侵权|(?:不得|禁止|谢绝)转载)
-    (?:网友|所有|用户)评论仅|凡本[网站]注明|如有侵权|转载请(?:注明|联系|保留)|未经[^。，]*(?:授权|许可|允许)[^。]*(?:不得|禁止|严禁|请勿)[^。]*转载
+    {_THIS_TEXT}(?:[^。]*[，,；]\s*|内容|观点|所[刊转]载[^。，]*)?(?:仅代表作者|并?不代表本|不构成[^。]*投资建议|版权归[^。]*所有|如有侵权|(?:未经[^。，]*)?(?:不得|禁止|谢绝)转载)
+    (?:网友|所有|用户)评论仅|凡本[网站]注明|如有侵权[，,]?\s*请|转载请(?:注明|联系|保留)[^。]*。?$
+    未经(?:书面|本[站网][^。，]*)?(?:授权|许可|允许)[，,\s]*(?:不得|禁止|严禁|请勿)转载[^。]*。?$
     (?:请|欢迎)?(?:使?用|打开)?(?:微信|手机)?(?:扫一扫|扫码|扫描[^。，]*二维码|长按[^。]*二维码|识别[^。，]*二维码)[，,\s]*(?:即可|[在用]手机上?)?(?:关注|分享|打开当前|查看本|阅读|下载[^。，]*(?:app|客户端))[^。]*。?$
     (?:请?用)?微信扫(?:一扫|描二维码)$|(?:更多[^。，]*[，,]\s*)?(?:欢迎|敬请|请)(?:扫码)?关注[^。]*(?:公众号|官方微[信博])[^。]*。?$
     请?先?登[录入]后(?:才能|才可以?|即可|方可|再)?(?:发表|参与|进行)?(?:评论|留言|回复|回帖)[^。，]*。?$
-    (?:本网站|本站|我们)(?:将|会)?使用\s*cookies?\s*(?:[来以为。，]|技术|及|和)|为了?[^。]*(?:体验|服务)，(?:本网站|本站|我们)使用\s*cookie
-    [您你]的浏览器不支[持援]
+    [您你]的浏览器不支[持援][^。]*。?$
 """)  # fmt: skip

@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
+import pyarrow.compute as pc
 
 from corpusmill.filters import boilerplate
 from corpusmill.filters.kinds import is_prose
 from corpusmill.filters.lines import Flags, Lines
-from corpusmill.filters.phrases import matches
+from corpusmill.filters.phrases import matches, searchable
 from corpusmill.schema import STRING
 from corpusmill.step import Batch, Drop, Step, Verdict
 from corpusmill.text.kernel import kernel
 from corpusmill.text.utf8 import Offsets
+
+if TYPE_CHECKING:
+    import polars as pl
 
 # The longest line, in bytes, that each kind of pattern may remove. A longer one has more to say.
 _MAX_NOTICE = 700
@@ -33,8 +36,10 @@ _FENCE = r"^\s*(?:```|~~~)"
 _STRUCTURE = (
     r"^(?: {4}| *\t)\s*[^\s•·]|^\s*(?:#|//|/\*|\* (?:copyright|all rights)|--|<!--|> |\|.*[^\s|].*\|$)|\S *\t\s*\S"
 )
-# What a menu entry cannot hold: it is a bare word or two.
-_NOT_AN_ENTRY = r"[\d.,:;?!=(){}\[\]\x22。，、：；？！（）“”]"
+_BARE_WORDS = r"^[^\d.,:;?!=(){}\[\]\x22。，、：；？！（）“”]+$"
+# Anchored, because the search for many short literals that it would get otherwise is slower.
+_ANY_CLUE = f"^.*(?:{'|'.join(boilerplate.SHAPES_BY_CLUE)})"
+_OPENS_LIST = r"[:：]$"
 
 
 class CleanLines(Step):
@@ -47,38 +52,43 @@ class CleanLines(Step):
         lines = Lines.split(batch["text"])
         texts = lines.join(~find_boilerplate(lines))
         prose = is_prose(batch)
-        empty = np.diff(np.frombuffer(texts.buffers()[1], np.int32)) == 0
+        empty = pc.binary_length(texts).to_numpy() == 0
         if not prose.all():
-            import pyarrow.compute as pc
-
             texts = pc.if_else(prose, texts, batch["text"].cast(STRING))
         return Verdict({"text": texts}, [Drop("only_boilerplate", prose & empty)])
 
 
 def find_boilerplate(lines: Lines) -> Flags:
-    import polars as pl
-
-    whole = pl.Series(lines.array())
+    if len(lines.breaks) == 0:
+        return np.zeros(0, np.bool_)
+    whole = searchable(lines.array())
     bare = whole.str.strip_chars_start().str.strip_prefix("• ")
     sizes = bare.str.len_bytes().to_numpy()
 
     def found(pattern: str, among: Flags, texts: pl.Series = bare) -> Flags:
         result = np.zeros(len(among), np.bool_)
-        result[among] = matches(texts.filter(among), pattern)
+        if among.any():
+            result[among] = matches(texts.filter(among), pattern)
         return result
 
     short = sizes <= _MAX_ENTRY
     certain = (
         found(boilerplate.NOTICES, sizes <= _MAX_NOTICE)
-        | found(boilerplate.SHAPES, sizes <= _MAX_SHAPE)
+        | found(boilerplate.LABELLED, sizes <= _MAX_SHAPE)
         | found(boilerplate.CONTROLS, sizes <= _MAX_CONTROLS)
         | found(boilerplate.SEPARATOR, short, whole)
     )
+    clued = found(_ANY_CLUE, sizes <= _MAX_SHAPE)
+    for clue, shapes in boilerplate.SHAPES_BY_CLUE.items():
+        certain |= found(shapes, found(clue, clued))
     entry = found(boilerplate.ENTRY, short)
-    wordlike = short & ~found(_NOT_AN_ENTRY, short)
-    protected = found(_STRUCTURE, certain | entry | wordlike, whole)
-    protected |= _fenced(lines.first, found(_FENCE, short, whole))
-    return _with_menus(lines.first, certain & ~protected, entry & ~protected, wordlike & ~protected)
+    # Only lines near a known entry can belong to a menu.
+    near = np.convolve(certain | entry, np.ones(2 * _MAX_UNKNOWN_ENTRIES + 1), "full")
+    near = near[_MAX_UNKNOWN_ENTRIES : _MAX_UNKNOWN_ENTRIES + len(entry)] > 0
+    wordlike = found(_BARE_WORDS, short & near)
+    free = ~found(_STRUCTURE, certain | entry | wordlike, whole) & ~_fenced(lines.first, found(_FENCE, short))
+    opens_list = found(_OPENS_LIST, near & ~short)
+    return _with_menus(lines.first, certain & free, entry & free, wordlike & free, opens_list)
 
 
 @kernel
@@ -93,21 +103,24 @@ def _fenced(first: Offsets, fences: Flags) -> Flags:
 
 
 @kernel
-def _with_menus(first: Offsets, certain: Flags, entry: Flags, wordlike: Flags) -> NDArray[np.bool_]:
+def _with_menus(first: Offsets, certain: Flags, entry: Flags, wordlike: Flags, opens_list: Flags) -> Flags:
     """Adds the menus: runs of short lines in which well-known entries come close together.
 
-    A menu ends at its last known entry, because a title or a list may follow it directly.
+    A menu ends at its last known entry, because a title may follow it directly. A run that a
+    sentence introduces is a list.
     """
     remove = certain.copy()
     for row in range(len(first) - 1):
-        start = last = known = 0
+        start = last = known = entries = 0
+        is_list = False
         for line in range(first[row], first[row + 1] + 1):
             inside = line < first[row + 1]
             if inside and (entry[line] or certain[line]):
                 start = start if known else line
-                last, known = line, known + 1
-            elif known and not (inside and wordlike[line] and line - last <= _MAX_UNKNOWN_ENTRIES):
-                if known >= _MIN_KNOWN_ENTRIES:
+                last, known, entries = line, known + 1, entries + entry[line]
+            elif not (inside and wordlike[line] and (known == 0 or line - last <= _MAX_UNKNOWN_ENTRIES)):
+                if known >= _MIN_KNOWN_ENTRIES and entries and not is_list:
                     remove[start : last + 1] = True
-                known = 0
+                known = entries = 0
+                is_list = inside and opens_list[line]
     return remove

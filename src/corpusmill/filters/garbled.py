@@ -14,10 +14,13 @@ from corpusmill.text.chars import HAN, char_table
 from corpusmill.text.kernel import kernel
 from corpusmill.text.utf8 import Bytes, Offsets, decode, utf8_buffers
 
-# LEAD and TRAIL are what windows-1252 shows for the bytes of a UTF-8 sequence; HIGH for any high byte.
-_HIGH, _LEAD, _TRAIL, _LOST, _HAN, _RARE, _PRIVATE, _NEUTRAL = (1 << bit for bit in range(8))
+# HIGH is what windows-1252 shows for any high byte; LEAD and TRAIL for those of a UTF-8 sequence.
+_HIGH, _LEAD, _TRAIL, _LOST, _HAN, _RARE, _PRIVATE, _NEUTRAL, _LOWER = (1 << bit for bit in range(9))
 #: Real Chinese, even classical, has under a tenth of rare characters; misread Chinese over a third.
-_MAX_RARE_SHARE = 0.28
+_MAX_RARE_SHARE = 0.25
+_MIN_RARE = 5
+#: A run of high characters is misread from this score: 1 for a small letter, 2 for any other.
+_MISREAD_RUN = 5
 
 
 @dataclass(frozen=True)
@@ -31,13 +34,16 @@ class Damage:
 
 
 def count_damage(texts: pa.Array) -> Damage:
-    return Damage(*_count(*utf8_buffers(texts), _classes()))
+    data, offsets = utf8_buffers(texts)
+    # Bytes 5 to 8 are left out: some Chinese sites scatter them through readable text as a watermark.
+    starts = np.flatnonzero((data >= 0xC0) | (data < 0x05) | (data - np.uint8(0x0E) < 0x0D))
+    return Damage(*_count(data, offsets, starts, _classes()))
 
 
 @cache
-def _classes() -> NDArray[np.uint8]:
+def _classes() -> NDArray[np.uint16]:
     han = char_table()[:0x10000] & HAN != 0
-    table = np.where(han, np.where(everyday_han(), _HAN, _HAN | _RARE), 0).astype(np.uint8)
+    table = np.where(han, np.where(everyday_han(), _HAN, _HAN | _RARE), 0).astype(np.uint16)
     trails = [*range(0x80, 0xC0), *map(ord, bytes(range(0x80, 0xA0)).decode("cp1252", "ignore"))]
     table[trails] |= _TRAIL | _HIGH
     table[0xC0:0x100] |= _HIGH
@@ -45,48 +51,47 @@ def _classes() -> NDArray[np.uint8]:
     table[0xE000:0xF900] |= _PRIVATE
     # Sound text has runs of these: `”…”`, or a dash between two no-break spaces.
     table[[ord(char) for char in "\xa0«»·‘’“”„•–—…°®™±×"]] |= _NEUTRAL
-    table[0xFFFD] = _LOST
+    table[[*range(0xDF, 0x100), *map(ord, "šžœ")]] |= _LOWER
+    table[[*range(0x20), 0xFFFD]] = _LOST
     return table
 
 
 @kernel
-def _count(data: Bytes, offsets: Offsets, classes: NDArray[np.uint8]) -> NDArray[np.int64]:
+def _count(data: Bytes, offsets: Offsets, starts: Offsets, classes: NDArray[np.uint16]) -> NDArray[np.int64]:
+    """`starts` are the places of the characters that are not plain ASCII."""
     counts = np.zeros((4, len(offsets) - 1), np.int64)
+    index = 0
     for row in range(len(offsets) - 1):
-        text = data[offsets[row] : offsets[row + 1]]
-        characters = controls = 0
-        for index in range(len(text)):  # Kept apart and free of branches, so that it is vectorised.
-            byte = text[index]
-            characters += (byte & 0xC0 != 0x80) & (byte > 0x20)
-            controls += (byte < 0x09) | ((byte > 0x0D) & (byte < 0x1B))
-
-        at = non_ascii = lost = misread = han = rare = 0
-        while at < len(text):
-            if text[np.uint64(at)] < 0x80:
-                at += 1
-                continue
-            run = telling = previous = previous_code = 0
-            sequence = False
-            while at < len(text) and text[np.uint64(at)] >= 0x80:
-                code, at = decode(text, at)
-                kind = classes[min(code, 0xFFFF)]
-                non_ascii += 1
-                lost += kind == _LOST
-                # A private character beside Han is a misread one; elsewhere it is an icon.
-                odd = kind & _RARE != 0 or (kind == _PRIVATE and previous & _HAN != 0)
-                han += odd or kind & _HAN != 0
-                rare += odd
-                if kind & _HIGH:
-                    run += 1
-                    telling += not kind & _NEUTRAL and code != previous_code
-                    sequence |= (previous & _LEAD != 0 and kind & _TRAIL != 0) or (
-                        previous_code == 0xE2 and (code == 0x20AC or code == 0x80)
-                    )
-                previous, previous_code = kind, code
-            if sequence or telling >= 3:
-                misread += run
-        if rare > _MAX_RARE_SHARE * han:
+        characters = offsets[row + 1] - offsets[row]
+        non_ascii = lost = misread = han = rare = 0
+        after = -1
+        run = score = previous = previous_code = 0
+        while index < len(starts) and starts[index] < offsets[row + 1]:
+            at = starts[index]
+            if at != after:
+                run = score = previous = previous_code = 0
+            code, after = decode(data, at)
+            kind = classes[min(code, 0xFFFF)]
+            characters -= after - at - 1
+            non_ascii += 1
+            lost += kind == _LOST
+            # A private character beside Han is a misread one; elsewhere it is an icon.
+            odd = (kind & _RARE != 0) | ((kind == _PRIVATE) & (previous & _HAN != 0))
+            han += odd | (kind & _HAN != 0)
+            rare += odd
+            if kind & _HIGH:
+                run += 1
+                if not kind & _NEUTRAL and code != previous_code:
+                    score += 1 if kind & _LOWER else 2
+                starts_punctuation = previous_code == 0xE2 and (code == 0x20AC or code == 0x80)
+                if starts_punctuation or (previous & _LEAD and kind & _TRAIL):
+                    score += _MISREAD_RUN
+                if score >= _MISREAD_RUN:
+                    misread, run = misread + run, 0
+            else:
+                run = score = 0
+            previous, previous_code, index = kind, code, index + 1
+        if rare >= _MIN_RARE and rare > _MAX_RARE_SHARE * han:
             misread += han
-        counts[0, row], counts[1, row] = characters + controls, non_ascii
-        counts[2, row], counts[3, row] = lost + controls, misread
+        counts[0, row], counts[1, row], counts[2, row], counts[3, row] = characters, non_ascii, lost, misread
     return counts

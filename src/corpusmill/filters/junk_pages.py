@@ -7,14 +7,14 @@ from typing import ClassVar
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 from pydantic import Field
 
 from corpusmill.filters.garbled import count_damage
 from corpusmill.filters.junk_notices import ANY_NOTICE, NOTICES, SMALL_TALK
-from corpusmill.filters.kinds import is_prose
-from corpusmill.filters.phrases import matches
+from corpusmill.filters.phrases import matches, searchable
+from corpusmill.filters.prose_rules import sparing_code
 from corpusmill.step import Batch, Drop, Step, Verdict
+from corpusmill.text.utf8 import utf8_buffers
 
 #: A longer page is more than a notice, whatever it says.
 _MAX_NOTICE_PAGE_BYTES = 3000
@@ -41,35 +41,30 @@ class JunkPages(Step):
     reads: ClassVar[Sequence[str]] = ("text", "kind")
 
     def __call__(self, batch: Batch) -> Verdict:
-        prose = is_prose(batch)
-        return Verdict(drop=[*self._garbled(batch["text"], prose), *self._notices(batch["text"], prose)])
+        texts = batch["text"]
+        return Verdict(drop=sparing_code([*self._garbled(texts), *self._notices(texts)], batch))
 
-    def _garbled(self, texts: pa.Array, judged: NDArray[np.bool_]) -> list[Drop]:
-        import polars as pl
-
+    def _garbled(self, texts: pa.Array) -> list[Drop]:
         damage = count_damage(texts)
-        judged = judged & (damage.lost + damage.misread >= _MIN_DAMAGED_CHARACTERS)
+        judged = damage.lost + damage.misread >= _MIN_DAMAGED_CHARACTERS
         lost = damage.lost / np.maximum(damage.characters, 1)
         misread = damage.misread / np.maximum(damage.characters, 1)
         # In English a wrong charset spoils only quotes and accents, but it spoils all of them.
         of_non_ascii = damage.misread / np.maximum(damage.non_ascii, 1)
         throughout = judged & (of_non_ascii > _MAX_MISREAD_NON_ASCII) & (misread > _MIN_MISREAD_SHARE)
         if throughout.any():
-            throughout[throughout] = ~matches(pl.Series(texts.filter(throughout)), _ABOUT_CHARSETS)
+            throughout[throughout] = ~matches(searchable(texts.filter(throughout)), _ABOUT_CHARSETS)
         return [
             Drop("garbled", judged & (lost > self.max_lost_share), lost, self.max_lost_share),
             Drop("garbled", judged & (misread > self.max_misread_share), misread, self.max_misread_share),
             Drop("garbled", throughout, of_non_ascii, _MAX_MISREAD_NON_ASCII),
         ]
 
-    def _notices(self, texts: pa.Array, judged: NDArray[np.bool_]) -> list[Drop]:
-        import polars as pl
-
-        pages = pl.Series(texts).fill_null("")
-        short = np.flatnonzero(judged & (pages.str.len_bytes().to_numpy() <= _MAX_NOTICE_PAGE_BYTES))
+    def _notices(self, texts: pa.Array) -> list[Drop]:
+        short = np.flatnonzero(np.diff(utf8_buffers(texts)[1]) <= _MAX_NOTICE_PAGE_BYTES)
         if len(short) == 0:
             return []
-        split = pages.gather(short).str.replace_all(_SENTENCE_END, "$1\n").str.split("\n")
+        split = searchable(texts.take(short)).str.replace_all(_SENTENCE_END, "$1\n").str.split("\n")
         rows = np.repeat(short, split.list.len().to_numpy())
         sentences = split.explode().str.strip_chars(" \t\r\xa0\u3000\ufeff•#")
         notice = matches(sentences, ANY_NOTICE)

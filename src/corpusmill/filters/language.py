@@ -10,9 +10,9 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
-from corpusmill.filters.kinds import is_prose
 from corpusmill.filters.language_census import UNPLACED, take_census
 from corpusmill.filters.language_codes import UNDETERMINED, check_code, standard_code
+from corpusmill.filters.prose_rules import sparing_code
 from corpusmill.schema import STRING
 from corpusmill.step import Batch, Drop, Step, Verdict
 
@@ -59,12 +59,11 @@ class Language(Step):
 
         limit_by_label = {label: self.keep.get(standard_code(label), np.nan) for label in set(labels)}
         limits = np.array([limit_by_label[label] for label in labels], np.float64)
-        prose = is_prose(batch)
         drop = [
-            Drop("other_language", prose & np.isnan(limits), scores),
-            Drop("low_language_score", prose & (scores < limits), scores, limits),
+            Drop("other_language", np.isnan(limits), scores),
+            Drop("low_language_score", scores < limits, scores, limits),
         ]
-        return Verdict(columns, drop)
+        return Verdict(columns, sparing_code(drop, batch))
 
 
 def identify(texts: pa.Array) -> tuple[NDArray[np.object_], NDArray[np.float64]]:
@@ -74,7 +73,7 @@ def identify(texts: pa.Array) -> tuple[NDArray[np.object_], NDArray[np.float64]]
     totals = amounts.sum(axis=1)
     names = np.tile(np.array([*_COUNTED, UNDETERMINED], object), (len(texts), 1))
     for row in np.flatnonzero(amounts[:, UNPLACED] > _NEGLIGIBLE_SHARE * totals):
-        code, confidence = _detect(census.samples[row].as_py())
+        code, confidence = _detect(census.samples[row].as_py(), census.not_english[row])
         unplaced = amounts[row, UNPLACED]
         amounts[row, UNPLACED] = 0
         column = _COUNTED.index(code) if code in _COUNTED else UNPLACED
@@ -86,8 +85,10 @@ def identify(texts: pa.Array) -> tuple[NDArray[np.object_], NDArray[np.float64]]
     return np.where(found > 0, names[rows, best], UNDETERMINED), np.round(found / (totals + 0.1), 4)
 
 
-def _detect(sample: str) -> tuple[str, float]:
-    from turbohtml.detect import detect_language
+def _detect(sample: str, not_english: bool) -> tuple[str, float]:
+    from turbohtml.detect import LanguageDetection, detect_language
 
-    match = detect_language(sample)
-    return (standard_code(match.language), match.confidence) if match.language else (UNDETERMINED, 0.0)
+    match = detect_language(sample, LanguageDetection(excluded=frozenset(["eng"] if not_english else [])))
+    code = standard_code(match.language or UNDETERMINED)
+    # A sample holds none of these three scripts, but the detector takes Yi for Korean.
+    return (UNDETERMINED, 0.0) if code in ("zh", "ja", "ko") else (code, match.confidence)

@@ -101,8 +101,9 @@ class UrlFilter(Step):
     def _words(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
         for name in _WORD_LISTS:
-            for entries in read_entries(getattr(self, name)) if getattr(self, name) else ():
-                found.setdefault(name, []).extend(word for word in _searchable(entries, name) if word.strip())
+            for entries in read_entries(getattr(self, name)):
+                if words := [word for word in _searchable(entries, name) if word.strip()]:
+                    found.setdefault(name, []).extend(words)
         return found
 
     def _count_words(self, urls: pa.Array) -> dict[str, NDArray[Any]]:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
 from itertools import islice
+from lzma import LZMAError
 from pathlib import Path
-from typing import Literal
+from typing import IO, Literal
 from urllib.parse import unquote
 
 import numpy as np
@@ -18,7 +21,7 @@ from corpusmill.cache import cached_array
 from corpusmill.errors import UsageError
 from corpusmill.text import urls as url_spelling
 from corpusmill.text.hashing import scramble
-from corpusmill.text.kernel import kernel
+from corpusmill.text.kernel import inline_kernel, kernel
 from corpusmill.text.utf8 import Bytes, Offsets, utf8_buffers
 
 Hashes = NDArray[np.uint64]
@@ -36,19 +39,20 @@ class ListFile(BaseModel):
     file: str
 
     def lines(self) -> Iterator[str]:
-        import fsspec
-
-        with fsspec.open(self.file, "rt", compression="infer", encoding="utf-8-sig", errors="replace") as file:
+        with self._open() as file:
             yield from file
 
     def check(self) -> None:
-        import zlib
-
+        characters = damaged = 0
         try:
-            has_nul = any("\0" in line for line in islice(self.lines(), 100))
-        except (OSError, EOFError, ValueError, ImportError, zlib.error) as error:
+            with self._open() as file:
+                while block := file.read(1 << 20):
+                    characters += len(block)
+                    damaged += block.count("\0") + block.count("\ufffd")
+        except (OSError, EOFError, ValueError, ImportError, LZMAError, zlib.error) as error:
             raise UsageError(f"Cannot read the list {self.file}: {error}") from error
-        if has_nul:
+        # Big public lists have a few bad bytes; a list in another encoding has many.
+        if damaged > characters / 100:
             raise UsageError(f"The list {self.file} is not UTF-8 text. Unpack it, or save it as UTF-8.")
 
     def digest(self) -> str:
@@ -59,6 +63,11 @@ class ListFile(BaseModel):
             while block := file.read(1 << 20):
                 digest.update(block)
         return digest.hexdigest()
+
+    def _open(self) -> AbstractContextManager[IO[str]]:
+        import fsspec
+
+        return fsspec.open(self.file, "rt", compression="infer", encoding="utf-8-sig", errors="replace")
 
 
 Entries = Sequence[str | ListFile]
@@ -111,22 +120,23 @@ class UrlList:
         return _scan(*utf8_buffers(keys), by_domain, listed)
 
 
+@inline_kernel
+def _ends_ancestor(byte: int, by_domain: bool) -> bool:
+    return byte == _DOT if by_domain else byte in (_SLASH, _QUESTION, _AMPERSAND, _HASH)
+
+
 @kernel
 def _scan(data: Bytes, offsets: Offsets, by_domain: bool, listed: Hashes) -> tuple[Hashes, NDArray[np.bool_]]:
     """Each key's hash, and whether it or an ancestor is listed. Domains are read from their end."""
     hashes = np.zeros(len(offsets) - 1, np.uint64)
     covered = np.zeros(len(offsets) - 1, np.bool_)
     for row in range(len(hashes)):
-        key = data[offsets[row] : offsets[row + 1]]
-        key = key[::-1] if by_domain else key[::1]
+        key = data[offsets[row] : offsets[row + 1]][:: -1 if by_domain else 1]
         state = np.uint64(1)
         for index in range(len(key)):
             state = scramble(state + np.uint64(key[index]))
-            if index + 1 < len(key):
-                following = key[index + 1]
-                if following != _DOT if by_domain else following not in (_SLASH, _QUESTION, _AMPERSAND, _HASH):
-                    continue
-            place = np.searchsorted(listed, state)
-            covered[row] |= place < len(listed) and listed[place] == state
+            if index + 1 == len(key) or _ends_ancestor(key[index + 1], by_domain):
+                place = np.searchsorted(listed, state)
+                covered[row] |= place < len(listed) and listed[place] == state
         hashes[row] = state
     return hashes, covered
