@@ -17,6 +17,11 @@ JUNK = [
     ("error_page", "Access Denied\nYou don't have permission to access this resource on this server."),
     ("error_page", "抱歉，您访问的页面不存在或已被删除。\n请检查您输入的网址是否正确。\n返回首页"),
     ("error_page", "很抱歉，找不到您要找的網頁。"),
+    (
+        "error_page",
+        "无法找到该页\n您正在搜索的页面可能已经删除。\n如果是通过链接来到这里的，请与网站管理员联系。\n"
+        "HTTP 错误 404 - 文件或目录未找到。\n打开服务器自带的帮助文档，可以读到常见故障的排除方法。",
+    ),
     ("bot_check", "Just a moment...\nChecking your browser before accessing example.com.\nRay ID: 0000"),
     ("bot_check", "安全验证\n请完成安全验证后继续访问"),
     ("needs_javascript", "You need to enable JavaScript to run this app."),

@@ -20,7 +20,8 @@ _CONTROL = alternatives(rf"""
     (?:share|like|print|email|tweet|pin) this(?: {_PAGE})?(?: on| with (?:your )?friends)?|share {_PAGE}
     (?:click to )?share (?:on|via|to) {_NETWORK}(?: \(opens in (?:a )?new (?:window|tab)\))?|copy link|link copied
     (?:follow|like|find) us(?: on {_NETWORK}(?:(?:,| and|, and| or) {_NETWORK})*)?|pin it on pinterest
-    (?:subscribe|sign up) (?:to|for) (?:our|the) (?:free |weekly |daily |email )*(?:newsletters?|mailing list)(?: today| now)?
+    (?:subscribe|sign up) (?:to|for) (?:our|the) (?:free |weekly |daily |email )*
+        (?:newsletters?|mailing list)(?: today| now)?
     (?:subscribe|sign up|register|shop|buy) now|add to (?:cart|basket|wish ?list)|forgot (?:your )?password
     (?:log|sign) ?in ?(?:or|/|\|) ?(?:register|sign ?up)|(?:already have|don't have) an account
     leave a (?:reply|comment)|cancel reply|post (?:a )?comment|comments are closed|no comments yet
@@ -36,13 +37,15 @@ _CONTROL = alternatives(rf"""
     [上下]一[篇页章条则]|相关(?:阅读|新闻|文章|推荐|链接|报道|资讯)|(?:推荐|延伸)阅读|猜[你您]喜欢|为[你您]推荐
     热[门点](?:推荐|文章|新闻|评论)|精彩推荐|(?:最新|最热|网友|发表|我要|暂无)评论|我来说两句|关注我们
     (?:立即|免费|马上|点击)(?:登录|登入|注册|订阅)|登[录入] ?[/|] ?注册|忘记密码|手机版|电脑版|客户端下载|下载客户端
-    字[号体](?:大小)?[:：][\s大中小ta+\-|【】\[\]]*|版权所有|扫一扫|扫码(?:关注|分享|下载)
+    字[号体](?:大小)?[:：][\s大中小ta+\-|【】\[\]]*|版权所有|扫一扫
+    扫(?:码|描二维码)(?:关注|分享|下载)
     (?:阅读|浏览|点击|评论|点赞|收藏|转发|人气)(?:量|数|次数)? ?[(（] ?{_NUMBER} ?[)）]
-    (?:阅读|浏览|点击)(?:量|数|次数)?[:：] ?{_NUMBER} ?次?|(?:[已共]?有 ?)?{_NUMBER} ?(?:条评论|人参与|人阅读|次阅读|次浏览)
+    (?:阅读|浏览|点击)(?:量|数|次数)?[:：] ?{_NUMBER} ?次?
+    (?:[已共]?有 ?)?{_NUMBER} ?(?:条评论|人参与|人阅读|次阅读|次浏览)
 """)
 
 # Entries of menus and toolbars. Alone, each could be a heading or an item of a list.
-_ENTRY = alternatives(rf"""
+_ENTRY = alternatives(r"""
     home(?: ?page)?|about(?: us)?|contact(?: us)?|blog|news|faqs?|help|menu|search|site ?map|rss|careers|advertise
     (?:log|sign) ?(?:in|out|up)|register|subscribe|newsletter|my account|cart|shop|share|tweet|print|reply
     privacy(?: policy)?|terms(?: of (?:use|service)| (?:and|&) conditions)?|cookie policy|previous|next
@@ -52,7 +55,11 @@ _ENTRY = alternatives(rf"""
     新闻|资讯|财经|体育|娱乐|论坛|博客|视频|专题|房产
 """)
 
-CONTROLS = rf"^{_PUNCTUATION}*(?:(?:{_ENTRY}|{_NETWORK}){_PUNCTUATION}+)*{_CONTROL}(?:{_PUNCTUATION}*(?:{_CONTROL}|{_ENTRY}|{_NETWORK}))*{_PUNCTUATION}*$"  # noqa: E501
+_BUTTON = f"(?:{_ENTRY}|{_NETWORK})"
+CONTROLS = (
+    f"^{_PUNCTUATION}*(?:{_BUTTON}{_PUNCTUATION}+)*{_CONTROL}"
+    f"(?:{_PUNCTUATION}*(?:{_CONTROL}|{_BUTTON}))*{_PUNCTUATION}*$"
+)
 ENTRY = rf"^{_PUNCTUATION}*{_ENTRY}{_PUNCTUATION}*$"
 SEPARATOR = r"^[|｜丨┊·•»«›‹][\s|｜丨┊·•»«›‹]*$"
 
@@ -73,16 +80,19 @@ SHAPES_BY_CLUE = {
         ^(?:[您你]?的?(?:当前|现在|目前|所在)的?(?:所在)?位置|[您你]的位置)\s*[:：].*(?:首页|主页|{_ARROW})
         ^\p{{Han}}*(?:首页|主页)\s*{_ARROW}[^。，]*$|^(?:{_CRUMB}{_ARROW})+\s*(?:正文|文章内容|新闻内容)$
     """),
-    "[|｜丨┊·•]|首页": alternatives(rf"""
+    "[|｜丨┊·•]|首页|我们|网站地图": alternatives(rf"""
         ^(?:{_ITEM}{_BAR})*{_ENTRY}{_BAR}(?:{_ITEM}{_BAR})*{_ENTRY}(?:{_BAR}{_ITEM})*(?:{_BAR})?$
+        ^(?:{_HAN_ITEM}{_GAP})*{_ENTRY}{_GAP}(?:{_HAN_ITEM}{_GAP})*{_ENTRY}(?:{_GAP}{_HAN_ITEM})*$
         ^\p{{Han}}*首页(?:{_GAP}{_HAN_ITEM}){{3,}}[\s|]*$
     """),
     "©|copyright|rights reserved|powered by|版权所有|[备证]": alternatives(rf"""
         ^(?:copyright\s*)?(?:©|copyright \(c\)).*(?:{_YEAR}|[^.]$)|^copyright:? {_YEAR}(?:[-–, ][^.]*)?\.?$
-        ^(?:[^"“]*(?:copyright|©)[^"“]*[.,|-] ?)?all rights reserved(?:$|[^ ]| [^a-z])
+        ^(?:[^"“]*(?:copyright|©)[^"“]*[.,|-] ?|[^"“。]*(?:copyright|©)[^"“。]*{_YEAR}[^"“。]* )?
+            all rights reserved(?:$|[^ ]| [^a-z])
         ^(?:proudly )?powered by [^ ]+(?: version| v?\d.*)?$
         ^[^。，“”"]*\s版权所有(?:\s[^。]*)?$|^[^。，“”"的]*(?:公司|网|社)版权所有$|^版权所有\s*[:：©\s,，(（]
-        ^[^。，]*[京津沪渝冀豫云辽黑湘皖鲁新苏浙赣鄂桂甘晋蒙陕吉闽贵黔粤青藏川蜀宁琼] ?(?:icp ?[备证]|公网安备) ?第?[\da-z][^。]*$
+        ^[^。，]*[京津沪渝冀豫云辽黑湘皖鲁新苏浙赣鄂桂甘晋蒙陕吉闽贵黔粤青藏川蜀宁琼]
+            \s?(?:icp ?[备证]|公网安备) ?第?[\da-z][^。]*$
     """),
 }
 
@@ -93,7 +103,9 @@ LABELLED = alternatives(rf"""
 """)
 
 # What a consent banner says, and a programmer or a baker who writes "we use cookies" does not.
-_BANNER = r"(?:experience|consent|accept|agree|personali[sz]|analy[sz]|privacy|polic(?:y|ies)|continu|traffic|improve|enhance|advertis)"  # noqa: E501
+_BANNER = alternatives("""
+    experience|consent|accept|agree|personali[sz]|analy[sz]|privacy|polic[yi]|continu|traffic|improve|enhance|advertis
+""")
 USES_COOKIES = alternatives(rf"""
     (?:this|our) (?:web ?)?site uses (?:[a-z-]+ )?cookies(?:\.?$|.*{_BANNER})
     we(?: and our partners| also)? use (?:[a-z-]+ )?cookies(?:\.?$|(?:\.|,? (?:to|for|so|on|in|and)\b).*{_BANNER})
@@ -108,22 +120,29 @@ _THIS_TEXT = r"(?:本文|本站|本网站?|本平台|本公众号|本号|此文|
 NOTICES = "^[(（【\\[]?" + alternatives(rf"""
     {USES_COOKIES}
     by (?:continuing|using|clicking|browsing)\b[^.]*\byou (?:agree|consent|accept)\b[^.]*(?:cookie|terms|privacy)
+    (?:these|(?:strictly )?necessary) cookies (?:are|may be|allow|enable|help) [^.]*\b(?:us|our|the website)\b
+    (?:create an account or sign in|subscribe now) to (?:comment|keep reading)[^.]*\.?$
     your email address will not be published|this site (?:uses akismet|is protected by recaptcha)
     save my name, email|this field is for validation purposes|thank you! your submission has been received
     oops! something went wrong while submitting|your browser does(?: not|n't) support[^.]*\.?$
-    (?:you must (?:be )?|please )(?:log|sign)(?:ged|ed)? ?in (?:or (?:register|sign up) )?to (?:post|comment|reply|leave|answer|continue)
+    (?:you must (?:be )?|please )(?:log|sign)(?:ged|ed)? ?in (?:or (?:register|sign up) )?
+        to (?:post|comment|reply|leave|answer|continue)
     (?:log|sign) ?in (?:or (?:register|sign up) )?to (?:post comments|comment|reply|leave a comment)[^.]*\.?$
     {_ASK}(?:subscribe to|sign up (?:for|to)|join) our [a-z ]*(?:newsletter|mailing list)[^.]*\.?$
     {_ASK}(?:follow|like) us on {_NETWORK}[^.]*\.?$|{_ASK}enable javascript (?:to|in your browser)[^.]*\.?$
-    (?:disclaimer: )?the (?:views|opinions)(?: and opinions)? expressed (?:in this|here)[^.]*(?:not necessarily|those of the author)
+    (?:disclaimer: )?the (?:views|opinions)(?: and opinions)? expressed (?:in this|here)[^.]*
+        (?:not necessarily|those of the author)
     (?:disclosure: )?this (?:post|article|page) (?:may )?contains? affiliate links
     this material may not be published, broadcast
-    (?:免责|版权|特别|郑重|重要)?声明\s*[:：】\]]\s*[^。]*(?:{_THIS_TEXT}|转载|版权|仅供参考|不构成)
-    {_THIS_TEXT}(?:[^。]*[，,；]\s*|内容|观点|所[刊转]载[^。，]*)?(?:仅代表作者|并?不代表本|不构成[^。]*投资建议|版权归[^。]*所有|如有侵权|(?:未经[^。，]*)?(?:不得|禁止|谢绝)转载)
-    (?:网友|所有|用户)评论仅|凡本[网站]注明|如有侵权[，,]?\s*请|转载请(?:注明|联系|保留)[^。]*。?$
+    (?:免责|版权|特别|郑重|重要)?声明\s*[:：】\]]\s*[^。]*(?:{_THIS_TEXT}|转载|版权|仅供参考|不构成|不代表)
+    [^。，：:]+声明[:：][^。]*(?:作者(?:个人|本人)|传递更多信息|仅供[^。，]*参考|信息存储)
+    {_THIS_TEXT}(?:[^。]*[，,；]\s*|内容|观点|所[刊转]载[^。，]*)?
+        (?:仅代表作者|并?不代表本|不构成[^。]*投资建议|版权归[^。]*所有|如有侵权|(?:未经[^。，]*)?(?:不得|禁止|谢绝)转载)
+    (?:网友|所有|用户)评论仅|(?:\d[、.])?凡本[网站]注明|如有侵权[，,]?\s*请|(?:如需)?转载请(?:务必)?(?:注明|联系|保留)[^。]*。?$
     未经(?:书面|本[站网][^。，]*)?(?:授权|许可|允许)[，,\s]*(?:不得|禁止|严禁|请勿)转载[^。]*。?$
-    (?:请|欢迎)?(?:使?用|打开)?(?:微信|手机)?(?:扫一扫|扫码|扫描[^。，]*二维码|长按[^。]*二维码|识别[^。，]*二维码)[，,\s]*(?:即可|[在用]手机上?)?(?:关注|分享|打开当前|查看本|阅读|下载[^。，]*(?:app|客户端))[^。]*。?$
-    (?:请?用)?微信扫(?:一扫|描二维码)$|(?:更多[^。，]*[，,]\s*)?(?:欢迎|敬请|请)(?:扫码)?关注[^。]*(?:公众号|官方微[信博])[^。]*。?$
+    (?:更多[^。，！]*[，！])?(?:请|欢迎)?(?:使?用|打开)?(?:微信|手机)?(?:扫一扫(?:二维码)?|扫码|扫描[^。，]*二维码|长按[^。]*二维码|识别[^。，]*二维码)[，,\s]*
+        (?:即可|[在用]手机上?)?(?:关注|分享|打开当前|查看本|阅读|添加[^。，]*公众号|下载[^。，]*(?:app|客户端))[^。]*。?$
+    (?:请?用)?微信扫(?:一扫|描二维码)$|(?:更多[^。，]*[，,]?\s*)?(?:欢迎|敬请|请)(?:扫码)?关注[^。]*(?:公众号|官方微[信博])[^。]*。?$
     请?先?登[录入]后(?:才能|才可以?|即可|方可|再)?(?:发表|参与|进行)?(?:评论|留言|回复|回帖)[^。，]*。?$
     [您你]的浏览器不支[持援][^。]*。?$
-""")  # fmt: skip
+""")

@@ -20,6 +20,7 @@ from corpusmill.text.utf8 import utf8_buffers
 _MAX_NOTICE_PAGE_BYTES = 3000
 #: A shorter line or sentence is a menu entry, a button or a heading.
 _MIN_SENTENCE_BYTES = 36
+_MAX_NOTICES_COUNTED = 3
 _SENTENCE_END = r"([.!?] |[。！？])"
 
 _MIN_DAMAGED_CHARACTERS = 4
@@ -32,7 +33,7 @@ class JunkPages(Step):
     """Drops error pages, bot checks, login walls, bare cookie notices and garbled text."""
 
     min_content_bytes: int = Field(150, ge=0)
-    """A page that shows a notice stays if its other sentences hold this many bytes."""
+    """A page stays if its other sentences hold this many bytes for each notice, counting up to three."""
     max_lost_share: float = Field(0.02, ge=0, le=1)
     """The largest share of characters that may be U+FFFD or control characters."""
     max_misread_share: float = Field(0.2, ge=0, le=1)
@@ -75,10 +76,13 @@ class JunkPages(Step):
         is_content = ~notice & (sizes >= _MIN_SENTENCE_BYTES) & np.isin(rows, rows[notice])
         is_content[is_content] = ~matches(sentences.filter(is_content), SMALL_TALK)
         content = np.bincount(rows, sizes * is_content, len(texts))
-        notice &= content[rows] < self.min_content_bytes
+        # Servers' own error pages are wordy, but they say several times what is wrong.
+        notices = np.bincount(rows[notice], minlength=len(texts))
+        limit = self.min_content_bytes * np.minimum(notices, _MAX_NOTICES_COUNTED)
+        notice &= (content < limit)[rows]
         drops = []
         for reason, pattern in NOTICES.items() if notice.any() else ():
             where = np.zeros(len(texts), np.bool_)
             where[rows[notice][matches(sentences.filter(notice), pattern)]] = True
-            drops.append(Drop(reason, where, content, self.min_content_bytes))
+            drops.append(Drop(reason, where, content, limit))
         return drops

@@ -66,7 +66,7 @@ def _copy(source: Bytes, start: int, stop: int, target: Bytes, at: int) -> int:
 
 @inline_kernel
 def _may_start_invisible(byte: np.uint8) -> bool:
-    return (byte < 0x20) | (byte == 0x7F) | (byte == 0xC2) | (byte == 0xE2) | (byte == 0xEF)  # type: ignore[return-value]
+    return (byte < 0x20) | (byte == 0x7F) | (byte == 0xC2) | (byte == 0xE2) | (byte == 0xEF)
 
 
 @kernel
