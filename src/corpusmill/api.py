@@ -94,16 +94,11 @@ def steps() -> list[dict[str, Any]]:
     listed = []
     for name in registered("steps"):
         kind = find_type("steps", name)
-        settings = {
-            key: {"required": setting.is_required(), "description": setting.description or "",
-                  "default": None if setting.is_required() else to_jsonable_python(setting.get_default(call_default_factory=True))}
-            for key, setting in kind.model_fields.items()
-        }  # fmt: skip
-        listed.append(
-            {
-                "name": name,
-                "description": (kind.__doc__ or "").strip().partition("\n")[0],
-                "settings": settings,
-            }
-        )
+        settings = {}
+        for key, setting in kind.model_fields.items():
+            required = setting.is_required()
+            default = None if required else to_jsonable_python(setting.get_default(call_default_factory=True))
+            settings[key] = {"required": required, "default": default, "description": setting.description or ""}
+        summary = (kind.__doc__ or "").strip().partition("\n")[0]
+        listed.append({"name": name, "description": summary, "settings": settings})
     return listed

@@ -80,7 +80,7 @@ class Source(Component):
     listing_settings: ClassVar[frozenset[str]] = frozenset({"path"})
 
     @abstractmethod
-    def files(self) -> list[InputFile]:
+    def list_files(self) -> list[InputFile]:
         """The files, in source order. Raises UsageError if there are none."""
 
     @abstractmethod

@@ -83,8 +83,8 @@ def test_set_reaches_steps_sources_and_sections(load):
     recipe = load(text, inputs=["a", "cc:CC-MAIN-2024-51", "b"], tokenizer="t", set=changes)
     assert recipe.steps[0].keep == {"zh": 0.6, "no": 0.5}
     assert (recipe.sources["input"].path, recipe.sources["input"].text_field) == (["a", "b"], "body")
-    assert (recipe.sources["cc"].crawls, recipe.sources["cc"].file_count) == (["CC-MAIN-2024-51"], 2)
-    assert (recipe.settings.seed, recipe.tokenizer.end_token) == (7, "</s>")
+    assert (recipe.sources["cc"].crawls, recipe.sources["cc"].files) == (["CC-MAIN-2024-51"], 2)
+    assert (recipe.sources["cc"].seed, recipe.tokenizer.end_token) == (7, "</s>")
     assert [export["type"] for export in recipe.resolved()["export"]] == ["parquet", "megatron"]
 
 

@@ -13,7 +13,7 @@ class Result:
     """Everything that a source reads, checked against the contract."""
 
     def __init__(self, source):
-        self.source, self.files = source, source.files()
+        self.source, self.files = source, source.list_files()
         self.chunks = [chunk for file in self.files for chunk in source.read(file)]
         self.damage = [sentence for chunk in self.chunks for sentence in chunk.damage]
         self.rows = []

@@ -29,7 +29,7 @@ def save(tmp_path, monkeypatch):
 
 
 def labels(path, source=Files):
-    return [file.label for file in source(path=path).files()]
+    return [file.label for file in source(path=path).list_files()]
 
 
 def test_order_is_the_lists_then_by_path_and_each_file_comes_once(save):
@@ -47,7 +47,7 @@ def test_order_is_the_lists_then_by_path_and_each_file_comes_once(save):
 
 def test_a_local_file_is_known_by_absolute_path_size_and_time(save):
     path = save("a.jsonl") / "a.jsonl"
-    (file,) = Files(path="a.jsonl").files()
+    (file,) = Files(path="a.jsonl").list_files()
     assert (file.url, file.size, file.version, file.local) == (str(path), len(LINE), str(path.stat().st_mtime_ns), True)
 
 
@@ -106,7 +106,7 @@ def test_a_fixed_format_reads_files_of_any_name(save, read_source):
 def test_a_path_without_data_is_a_usage_error(save, path, message):
     save("in/a.xyz")
     with pytest.raises(UsageError, match=message) as error:
-        Files(path=path).files()
+        Files(path=path).list_files()
     assert "secret" not in str(error.value)
 
 
@@ -115,7 +115,7 @@ def test_a_missing_driver_names_its_install_command(monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None if name == "s3fs" else find_spec(name))
     monkeypatch.setitem(sys.modules, "s3fs", None)
     with pytest.raises(UsageError, match=r"pip install.*\[s3\]"):
-        Files(path="s3://bucket/a.jsonl").files()
+        Files(path="s3://bucket/a.jsonl").list_files()
 
 
 def test_an_unknown_encoding_is_refused():
@@ -143,7 +143,7 @@ def test_fsspec_urls_are_listed_and_read(tmp_path, read_source):
 
 def test_a_file_that_vanishes_is_a_failure_not_damage(save):
     path = save("a.jsonl") / "a.jsonl"
-    (file,) = (source := Files(path="a.jsonl")).files()
+    (file,) = (source := Files(path="a.jsonl")).list_files()
     path.unlink()
     with pytest.raises(RunError):
         list(source.read(file))

@@ -26,7 +26,7 @@ def test_samples_are_nested_and_listing_asks_for_no_file(server):
     paths = server.add_crawl(CRAWL, [b""] * 50)
 
     def sample(**settings):
-        return [file.label for file in crawl(server, **settings).files()]
+        return [file.label for file in crawl(server, **settings).list_files()]
 
     assert sample() == sample(files=99) == paths
     assert sample(files=5) == sorted(sample(files=5)) != sample(files=5, seed=1)
@@ -93,7 +93,7 @@ def test_lasting_errors_fail_the_run(server, path, read_source, fault, requests)
 
 def test_an_unknown_crawl_is_a_usage_error(server):
     with pytest.raises(UsageError, match=f'no crawl "{CRAWL}"'):
-        crawl(server).files()
+        crawl(server).list_files()
 
 
 def test_wet_from_a_local_mirror(server, tmp_path, read_source):
@@ -116,7 +116,7 @@ def test_http_inputs_log_in_resume_and_show_no_secret(server, path, pages, read_
     for faults, error in (([404], UsageError), ([403], RunError), ([503] * 11, RunError)):
         server.fail(path, *faults)
         with pytest.raises(error, match=path) as raised:
-            source.files()
+            source.list_files()
         assert "secret" not in str(raised.value)
 
 

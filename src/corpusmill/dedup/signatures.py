@@ -6,14 +6,12 @@ cost is the number of shingles plus the number of bins, not their product.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 
-from corpusmill.text.chars import DIGIT, FOLDED, LETTER, MARK, SPACE, UNSPACED, CharTable, char_info
+from corpusmill.text.chars import FOLDED, SPACE, CharTable, char_info
 from corpusmill.text.hashing import MULTIPLIER, scramble
 from corpusmill.text.kernel import kernel
+from corpusmill.text.units import Hashes, hash_units
 from corpusmill.text.utf8 import Bytes, Offsets, decode
-
-Hashes = NDArray[np.uint64]
 
 _EMPTY = np.uint64(0xFFFFFFFFFFFFFFFF)
 
@@ -34,7 +32,7 @@ def sketch(
     minima = np.empty(bins, np.uint64)
     for row in range(count):
         text = data[offsets[row] : offsets[row + 1]]
-        found, unspaced = _units(text, table, units)
+        found, unspaced = hash_units(text, table, units)
         ngram = char_ngram if unspaced * 2 > found else word_ngram
         if found < max(min_units, ngram):
             # One changed number can reverse a short text, so it matches only itself.
@@ -49,31 +47,6 @@ def sketch(
                 key = scramble(key * MULTIPLIER + minima[at])
             keys[row, band] = key
     return signatures, keys
-
-
-@kernel
-def _units(text: Bytes, table: CharTable, units: Hashes) -> tuple[int, int]:
-    """Hash each word and each Han character, ignoring case and width. Count all, and the latter."""
-    found = unspaced = at = 0
-    word = np.uint64(0)
-    while at < len(text):
-        code, at = decode(text, at)
-        info = char_info(table, code)
-        inside = (info & (LETTER | DIGIT | MARK)) != 0
-        if info & UNSPACED:
-            units[np.uint64(found)] = word
-            found += word != 0
-            units[np.uint64(found)] = np.uint64(info & FOLDED) * MULTIPLIER
-            found += 1
-            unspaced += 1
-            word = np.uint64(0)
-        else:
-            # No branch on where a word ends: it could not be predicted.
-            units[np.uint64(found)] = word
-            found += (word != 0) & (not inside)
-            word = (word + np.uint64(info & FOLDED)) * MULTIPLIER * np.uint64(inside)
-    units[found] = word
-    return found + int(word != 0), unspaced
 
 
 @kernel

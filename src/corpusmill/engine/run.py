@@ -105,7 +105,7 @@ def _list_inputs(recipe: Recipe, output: Folder, work: Work) -> list[Input]:
         # With `--input .`, a rerun would otherwise read its own corpus.
         files = [
             file
-            for file in source.files()
+            for file in source.list_files()
             if not is_corpus_file(output.name_of(file.url)) and not _is_work_file(work.name_of(file.url))
         ]
         if not files:

@@ -37,7 +37,7 @@ class Extract(Step):
         import turbohtml
 
         page = (
-            turbohtml.parse(html, encoding=charset, detect_encoding=True, positions=False)
+            turbohtml.parse(html, encoding=_known(charset), detect_encoding=True, positions=False)
             .remove("script,style,svg")
             .serialize()
         )
@@ -48,3 +48,13 @@ class Extract(Step):
         from resiliparse.extract.html2text import extract_plain_text
 
         return extract_plain_text(page, main_content=True, alt_texts=False).strip()
+
+
+def _known(label: str | None) -> str | None:
+    """Browsers ignore a label that they do not know."""
+    import turbohtml
+
+    try:
+        return label and turbohtml.parse(b"", encoding=label).encoding
+    except LookupError:
+        return None

@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -66,25 +67,27 @@ def _build(document: Section) -> Recipe:
     steps: list[Section] = document.get("steps") or []
     for entry in steps:
         entry.put("name", name_of(entry), entry.place_of("name"))
-    settings = {key: value for key, value in document.items() if key in RunSettings.model_fields and value is not None}
+    given = {key: value for key, value in document.items() if key in RunSettings.model_fields and value is not None}
+    settings = _validated(RunSettings, given, document, "the recipe")
+    component = partial(_component, seed=settings.seed)
     tokenizer = document.get("tokenizer")
     recipe = Recipe(
-        settings=_validated(RunSettings, settings, document, "the recipe"),
+        settings=settings,
         sources={
-            name: _component("sources", entry, f"source {name}", sources.places[name])
+            name: component("sources", entry, f"source {name}", sources.places[name])
             for name, entry in sources.items()
             if entry is not None
         },
-        steps=[_component("steps", entry, f"step {number} ({entry['name']})") for number, entry in enumerate(steps, 1)],
+        steps=[component("steps", entry, f"step {number} ({entry['name']})") for number, entry in enumerate(steps, 1)],
         tokenizer=None if tokenizer is None else _validated(TokenizerSettings, tokenizer, document, "tokenizer"),
-        export=[_component("exporters", entry, f"export {name_of(entry)}") for entry in document["export"] or ()],
+        export=[component("exporters", entry, f"export {name_of(entry)}") for entry in document["export"] or ()],
         document=document,
     )
     recipe.check_columns(pages=False)
     return recipe
 
 
-def _component(group: str, entry: Any, what: str, place: str = "") -> Any:
+def _component(group: str, entry: Any, what: str, place: str = "", *, seed: int) -> Any:
     if isinstance(entry, _BASES[group]):
         return entry
     if not isinstance(entry, Section):
@@ -103,7 +106,8 @@ def _component(group: str, entry: Any, what: str, place: str = "") -> Any:
         raise UsageError(
             f"{entry.place_of('type')}: {what} has the unknown type {name!r}. {choices(name, registered(group))}"
         )
-    return _validated(kind, {key: value for key, value in entry.items() if key != "type"}, entry, what)
+    inherited = {"seed": seed} if "seed" in kind.model_fields else {}
+    return _validated(kind, inherited | {key: value for key, value in entry.items() if key != "type"}, entry, what)
 
 
 def _validated(model: type[BaseModel], values: Any, section: Section, what: str) -> Any:

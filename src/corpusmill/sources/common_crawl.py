@@ -8,14 +8,14 @@ import zlib
 from collections.abc import Iterator
 from typing import Any, ClassVar, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from corpusmill.errors import RunError, UsageError
+from corpusmill.redact import redact
 from corpusmill.sources.archive import read_archive
 from corpusmill.sources.rows import Rows
 from corpusmill.sources.storage import ACCESS_SETTINGS, Access, MissingFileError, Stored
 from corpusmill.sources.stream import Stream
-from corpusmill.sources.urls import shown
 from corpusmill.step import Chunk, InputFile, Source
 
 
@@ -24,8 +24,7 @@ class CommonCrawl(Access, Source):
 
     crawls: list[str] = Field(min_length=1)
     """Crawl names, such as CC-MAIN-2024-51."""
-    # The recipe's name for it is taken, in Python, by the method.
-    file_count: int | None = Field(None, ge=1, alias="files")
+    files: int | None = Field(None, ge=1)
     """How many files to take from each crawl; all by default. More files include the fewer."""
     seed: int = 0
     """Chooses the files."""
@@ -34,21 +33,14 @@ class CommonCrawl(Access, Source):
     base_url: str = "https://data.commoncrawl.org/"
     """Where `crawl-data/` lies: a mirror, s3://commoncrawl/ or any fsspec URL."""
 
-    model_config = ConfigDict(serialize_by_alias=True, validate_by_name=True)
-    listing_settings: ClassVar[frozenset[str]] = ACCESS_SETTINGS | {
-        "crawls",
-        "files",
-        "file_count",
-        "seed",
-        "base_url",
-    }
+    listing_settings: ClassVar[frozenset[str]] = ACCESS_SETTINGS | {"crawls", "files", "seed", "base_url"}
 
-    def files(self) -> list[InputFile]:
+    def list_files(self) -> list[InputFile]:
         # A crawl's files never change, so listing needs no request for each of them.
         return [
             InputFile(self._url(path), path, None, "", pages=self.format == "warc", local=False)
             for crawl in dict.fromkeys(self.crawls)
-            for path in sorted(sorted(self._paths(crawl), key=self._rank)[: self.file_count])
+            for path in sorted(sorted(self._paths(crawl), key=self._rank)[: self.files])
         ]
 
     def read(self, file: InputFile, resume: Any = None) -> Iterator[Chunk]:
@@ -69,11 +61,11 @@ class CommonCrawl(Access, Source):
                 paths = set(gzip.decompress(stored.read()).decode().split())
         except MissingFileError:
             raise UsageError(
-                f'There is no crawl "{crawl}": {shown(url)} does not exist. '
+                f'There is no crawl "{crawl}": {redact(url)} does not exist. '
                 "Names look like CC-MAIN-2024-51; https://index.commoncrawl.org/ lists them."
             ) from None
         except (gzip.BadGzipFile, EOFError, zlib.error, UnicodeDecodeError):
-            raise RunError(f"{shown(url)} is not a gzipped list of paths. Run again.") from None
+            raise RunError(f"{redact(url)} is not a gzipped list of paths. Run again.") from None
         if not paths:
-            raise UsageError(f"{shown(url)} lists no files. Choose another crawl.")
+            raise UsageError(f"{redact(url)} lists no files. Choose another crawl.")
         return paths

@@ -15,7 +15,7 @@ from urllib.parse import quote, unquote, urlsplit
 from urllib.request import Request, urlopen
 
 from corpusmill.errors import RunError
-from corpusmill.sources.urls import shown
+from corpusmill.redact import redact
 
 if TYPE_CHECKING:
     from corpusmill.sources.storage import Access
@@ -52,7 +52,7 @@ class Download(io.RawIOBase):
         if whence == io.SEEK_END:
             self.connect()
             if self.size is None:
-                raise RunError(f"{shown(self._url)}: the server does not tell the size. Download it first.")
+                raise RunError(f"{redact(self._url)}: the server does not tell the size. Download it first.")
         target = offset + (0, self._position, self.size or 0)[whence]
         if target != self._position:
             self._hang_up()
@@ -93,7 +93,7 @@ class Download(io.RawIOBase):
                 self._raise_if_lasting(error)
                 if failures == self._access.retries:
                     problem = f"{self._url} failed {failures + 1} times in a row, last with: {error}"
-                    raise RunError(f"{shown(problem)}. Run again to resume.") from None
+                    raise RunError(f"{redact(problem)}. Run again to resume.") from None
             time.sleep(max(self._access.retry_wait, min(self._access.retry_wait * 2**failures, LONGEST_WAIT)))
             failures += 1
 
@@ -104,9 +104,9 @@ class Download(io.RawIOBase):
                 raise FileNotFoundError(f"HTTP {error.code}") from None
             if error.code < 500 and error.code not in _PASSING_STATUSES:
                 hint = " Check your access; after too many requests, wait." if error.code == 403 else ""
-                raise RunError(f"{shown(self._url)} was refused with HTTP {error.code}.{hint}") from None
+                raise RunError(f"{redact(self._url)} was refused with HTTP {error.code}.{hint}") from None
         elif isinstance(getattr(error, "reason", None), ssl.SSLCertVerificationError):
-            raise RunError(shown(f"{self._url} cannot be trusted: {error}")) from None
+            raise RunError(redact(f"{self._url} cannot be trusted: {error}")) from None
 
     def _at_end(self) -> bool:
         return self.size is not None and self._position >= self.size
@@ -150,7 +150,7 @@ class Download(io.RawIOBase):
 
     def _note_identity(self, size: int | None, version: str) -> None:
         if version and self.version and version != self.version:
-            raise RunError(f"{shown(self._url)} changed while it was being read. Run again.")
+            raise RunError(f"{redact(self._url)} changed while it was being read. Run again.")
         if None not in (size, self.size) and size != self.size:
             raise ConnectionError(f"its size changed from {self.size} to {size} bytes")
         self.size = self.size if size is None else size

@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 from pydantic import field_validator
 
 from corpusmill.errors import UsageError
+from corpusmill.redact import redact
 from corpusmill.sources.archive import read_archive
 from corpusmill.sources.documents import read_documents
 from corpusmill.sources.fields import FieldMap, language_code
@@ -19,7 +20,6 @@ from corpusmill.sources.listing import Found, Listing, list_path
 from corpusmill.sources.rows import Rows
 from corpusmill.sources.storage import ACCESS_SETTINGS, Access, Stored
 from corpusmill.sources.stream import Stream
-from corpusmill.sources.urls import shown
 from corpusmill.step import Chunk, InputFile, Source
 
 _KNOWN = f"Known names end in .{', .'.join(BY_SUFFIX)}, perhaps with .gz, .bz2, .xz, .zst or .lz4 after that."
@@ -56,7 +56,7 @@ class Files(Access, Source):
             raise ValueError(f'"{encoding}" is no known encoding. Try utf-8, gb18030, big5 or cp1252') from None
         return encoding
 
-    def files(self) -> list[InputFile]:
+    def list_files(self) -> list[InputFile]:
         found: dict[str, Found] = {}
         for path in [self.path] if isinstance(self.path, str) else self.path:
             if not path.strip():
@@ -109,12 +109,12 @@ class Files(Access, Source):
         skipped = [file.label for file in listing.files if file.url not in kept] + listing.companions
         examples = ", ".join(skipped[:3]) + (", …" if len(skipped) > 3 else "")
         if not files and listing.is_named:
-            raise UsageError(f"The name of {shown(path)} does not tell its format. {_KNOWN} {_FIX}")
+            raise UsageError(f"The name of {redact(path)} does not tell its format. {_KNOWN} {_FIX}")
         if not files:
-            raise UsageError(f"{shown(path)} holds no data of a known format, only {examples}. {_KNOWN} {_FIX}")
+            raise UsageError(f"{redact(path)} holds no data of a known format, only {examples}. {_KNOWN} {_FIX}")
         if skipped:
             message = "Skipped %d of the files in %s, which are not data of a format that it reads: %s"
-            logging.getLogger("corpusmill").warning(message, len(skipped), shown(path), examples)
+            logging.getLogger("corpusmill").warning(message, len(skipped), redact(path), examples)
         return files
 
     def _check_text_field(self, files: list[InputFile]) -> None:
@@ -129,7 +129,7 @@ class Files(Access, Source):
             if fields.saw_text:
                 return
             if sentence := fields.lack_of_text():
-                problems.append(f"{shown(file.url)}: {sentence}")
+                problems.append(f"{redact(file.url)}: {sentence}")
         if problems:
             raise UsageError(problems[0])
 

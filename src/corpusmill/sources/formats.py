@@ -6,7 +6,6 @@ from typing import Literal
 from urllib.parse import unquote, urlsplit
 
 from corpusmill.sources.compression import CODECS, Codec
-from corpusmill.sources.urls import is_http
 
 Format = Literal["warc", "arc", "wet", "wat", "json", "parquet", "csv", "tsv", "text"]
 
@@ -51,3 +50,7 @@ def codec_named(url: str) -> Codec | None:
 
 def format_named(url: str) -> Format | None:
     return BY_SUFFIX.get(next((suffix for suffix in _suffixes(url) if suffix not in _CODEC_BY_SUFFIX), ""))
+
+
+def is_http(url: str) -> bool:
+    return url.lower().startswith(("http://", "https://"))

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from corpusmill.errors import UsageError
-from corpusmill.sources.formats import base_name
+from corpusmill.redact import redact
+from corpusmill.sources.formats import base_name, is_http
 from corpusmill.sources.storage import Access, MissingFileError, filesystem, reaching
-from corpusmill.sources.urls import is_http, shown
 
 _VERSION_KEYS = ("ETag", "etag", "md5Hash", "blob_id", "LastModified", "last_modified", "mtime", "created", "CRC")
 _COMPANION = re.compile(
@@ -54,7 +54,7 @@ def list_path(path: str, access: Access) -> Listing:
         listing = Listing([], False, [])
     if not listing.files and not listing.companions:
         where = "" if "://" in path or Path(path).is_absolute() else f" from {Path.cwd()}"
-        raise UsageError(f"No file matches {shown(path)}{where}. Give a file, a folder, a glob or a URL.")
+        raise UsageError(f"No file matches {redact(path)}{where}. Give a file, a folder, a glob or a URL.")
     return listing
 
 

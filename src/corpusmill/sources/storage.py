@@ -10,7 +10,8 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field
 
 from corpusmill.errors import CorpusmillError, RunError, UsageError
-from corpusmill.sources.urls import is_http, shown
+from corpusmill.redact import redact
+from corpusmill.sources.formats import is_http
 from corpusmill.step import require_extra
 
 
@@ -43,9 +44,9 @@ def reaching(url: str) -> Iterator[None]:
     except (CorpusmillError, MemoryError):
         raise
     except FileNotFoundError:
-        raise MissingFileError(f"{shown(url)} does not exist.") from None
+        raise MissingFileError(f"{redact(url)} does not exist.") from None
     except Exception as error:  # Each fsspec driver has exceptions of its own.
-        raise RunError(shown(f"Cannot read {url} ({type(error).__name__}: {error})")) from None
+        raise RunError(redact(f"Cannot read {url} ({type(error).__name__}: {error})")) from None
 
 
 def filesystem(url: str, access: Access) -> tuple[Any, str]:
@@ -59,7 +60,7 @@ def filesystem(url: str, access: Access) -> tuple[Any, str]:
     except (ImportError, ValueError, TypeError) as error:
         package = getattr(error.__cause__, "name", None)
         fix = f"Run: pip install {package}" if package else "Check the URL and `storage_options`."
-        raise UsageError(shown(f"Cannot open {url} ({error}). {fix}")) from None
+        raise UsageError(redact(f"Cannot open {url} ({error}). {fix}")) from None
 
 
 class Stored(io.RawIOBase):

@@ -18,7 +18,7 @@ import xxhash
 
 from corpusmill.cache import cache_folder
 
-_KERNEL_IMPORT = re.compile(r"^from (corpusmill\.\w+\.[\w.]+) import", re.MULTILINE)
+_IMPORT = re.compile(r"^from (corpusmill\.\w+[\w.]*) import (\w*)", re.MULTILINE)
 
 
 class Kernel:
@@ -28,13 +28,13 @@ class Kernel:
     def __init__(self, function: Callable[..., Any], **options: Any) -> None:
         update_wrapper(self, function)
         self.py_func = function
-        self.targetoptions = options  # With `py_func`, this is how Numba sees that it may inline.
+        self._options = options
         self._ready = False
 
     @cached_property
     def _folder(self) -> Path:
         checked = os.environ.get("NUMBA_BOUNDSCHECK", "")
-        sources = (_source(name) for name in sorted(_with_imports(self.py_func.__module__)))
+        sources = map(_source, sorted(_with_imports(self.py_func.__module__)))
         folder = cache_folder() / "kernels" / xxhash.xxh3_64_hexdigest("".join([checked, *sources]).encode())
         folder.mkdir(parents=True, exist_ok=True)
         return folder
@@ -46,7 +46,7 @@ class Kernel:
         config: Any = numba.config
         default_folder, config.CACHE_DIR = config.CACHE_DIR, str(self._folder)
         try:
-            return numba.njit(cache=True, nogil=True, error_model="numpy", **self.targetoptions)(self.py_func)
+            return numba.njit(cache=True, nogil=True, error_model="numpy", **self._options)(self.py_func)
         finally:
             config.CACHE_DIR = default_folder
 
@@ -70,12 +70,20 @@ class Kernel:
 
 
 def kernel(function: Callable[..., Any]) -> Kernel:
-    return Kernel(function)
+    return Kernel(function, _nrt=True)
+
+
+def borrowing_kernel(function: Callable[..., Any]) -> Kernel:
+    """A kernel that neither allocates nor returns an array, and so need not count references.
+
+    Numba counts them atomically at each slice and call, which makes a loop with many branches several times slower.
+    """
+    return Kernel(function, _nrt=False)
 
 
 def inline_kernel(function: Callable[..., Any]) -> Kernel:
-    """For small helpers of hot loops: a real call would count references on each array argument."""
-    return Kernel(function, inline="always")
+    """A borrowing kernel that is a small helper of hot loops."""
+    return Kernel(function, _nrt=False, forceinline=True)
 
 
 @cache
@@ -83,5 +91,7 @@ def _source(module: str) -> str:
     return Path(sys.modules[module].__file__ or "").read_text("utf-8")
 
 
+@cache
 def _with_imports(module: str) -> set[str]:
-    return {module}.union(*map(_with_imports, _KERNEL_IMPORT.findall(_source(module))))
+    names = {name for base, first in _IMPORT.findall(_source(module)) for name in (base, f"{base}.{first}")}
+    return {module}.union(*(_with_imports(name) for name in names if name.count(".") > 1 and name in sys.modules))

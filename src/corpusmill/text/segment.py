@@ -11,9 +11,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from corpusmill.text.borrowing import borrowing_kernel
 from corpusmill.text.hashing import MULTIPLIER
-from corpusmill.text.kernel import kernel
+from corpusmill.text.kernel import borrowing_kernel, kernel
 from corpusmill.text.technical import technical_lines
 from corpusmill.text.tokens import (
     CHINESE_STOP,

@@ -6,7 +6,37 @@ steps:
   - type: clean_lines
   - type: language
     keep: {zh: 0.65, en: 0.80}
-    when: kind != 'code'
+  # The published limits drop statistics, reports and documentation. These leave code, tables and formulas
+  # out of the counts, and drop only what is plainly repetitive or holds no sentences.
+  - type: basic_rules
+    spare_technical: true
+    max_duplicate_lines: null
+  - type: gopher_repetition
+    spare_technical: true
+    max_duplicate_paragraphs: null
+    max_duplicate_paragraph_chars: null
+    max_duplicate_lines: null
+    max_duplicate_line_chars: 0.5
+    max_top_2gram: 0.3
+    max_top_3gram: 0.3
+    max_top_4gram: 0.3
+    max_duplicate_5grams: 0.5
+    max_duplicate_6grams: null
+    max_duplicate_7grams: null
+    max_duplicate_8grams: null
+    max_duplicate_9grams: null
+    max_duplicate_10grams: 0.4
+  - type: gopher_quality
+    spare_technical: true
+    min_letter_words: 0.5
+  - type: fineweb_quality
+    spare_technical: true
+    min_punctuated_lines: null
+    min_sentence_chars: 0.2
+    zh_min_sentence_chars: 0.3
+    max_short_lines: null
+    max_duplicate_line_chars: null
+    max_newlines_per_word: null
   # Copies go last, so that a broken first copy never takes the place of a good one.
   - type: url_dedup
   - type: exact_dedup
