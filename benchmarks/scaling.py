@@ -3,16 +3,17 @@
 import json
 import random
 import re
+import shutil
 import tempfile
 from pathlib import Path
 
 from measure import corpusmill_run, options, print_table, read_rows
 
 
-def link_pages(data, folder, times):
+def copy_pages(data, folder, times):
     for copy in range(times):
         for file in data.glob("pages/*.warc.gz"):
-            (folder / f"{copy}-{file.name}").symlink_to(file.resolve())
+            shutil.copy(file, folder / f"{copy}-{file.name}")
 
 
 def write_texts(data, folder, times):
@@ -32,7 +33,7 @@ def main():
     data = options(__doc__, peer=False).parse_args().data
     corpusmill_run(data / "pages/*.warc.gz")  # Compiles the kernels.
     rows = []
-    for name, make in (("WARC, the same pages repeated", link_pages), ("JSON Lines", write_texts)):
+    for name, make in (("WARC, the same pages repeated", copy_pages), ("JSON Lines", write_texts)):
         for times in (1, 10):
             with tempfile.TemporaryDirectory() as folder:
                 make(data, Path(folder), times)

@@ -67,13 +67,15 @@ class LoggedExtract(Step):
     reads: ClassVar = ("html", "url")
     writes: ClassVar = {"text": pa.string()}
     log: str
-    hang: str = ""
+    hang: str = "never"
 
     def __call__(self, batch):
         urls = batch["url"].to_pylist()
         if Path(self.hang).is_file() and Path(self.hang).read_text() in urls:
             Path(self.hang).unlink()
             time.sleep(600)
+        if Path(self.hang).with_name("fail").exists() and any(url.endswith("/1") for url in urls):
+            raise ValueError("not now")
         with Path(self.log).open("a") as log:
             log.write("".join(f"{url}\n" for url in urls))
         return Verdict({"text": [html.decode().strip() for html in batch["html"].to_pylist()]})

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -53,13 +54,14 @@ class Condition:
 
     def check(self, types: dict[str, pa.DataType]) -> None:
         """Raise ValueError unless it is a well-typed condition on one row at a time."""
-        self.holds(lambda name: pa.nulls(2, types[name]), 2)
-        if re.search(r"(?i)\b(?:avg|sum|min|max|count|median|stdev|stddev|quantile\w*|over)\s*\(", self._unquoted):
-            raise ValueError(f"{self.sql!r} aggregates over rows, but a condition sees one row at a time.")
+        import polars as pl
 
-    @property
-    def _unquoted(self) -> str:
-        return re.sub(r"'[^']*'", "", self.sql)
+        self.holds(lambda name: pa.nulls(2, types[name]), 2)
+        # Polars cannot analyse an IN list without a frame, and a list of values does not matter here.
+        plain = Condition(re.sub(r"(?i)\b(?:not\s+)?in\s*\((?:'[^']*'|[^()'])*\)", "is null", self.sql))
+        with suppress(pl.exceptions.PolarsError):
+            if not plain._expression.meta.is_row_separable():
+                raise ValueError(f"{self.sql!r} looks at other rows, but a condition sees one row at a time.")
 
 
 def _first_line(error: Exception) -> str:

@@ -79,6 +79,10 @@ class Source(Component):
     #: Settings that only choose or reach files. Changing them reads no known file again.
     listing_settings: ClassVar[frozenset[str]] = frozenset({"path"})
 
+    def settings_unused_for(self, file: InputFile) -> frozenset[str]:
+        """Changing these does not read this file again."""
+        return self.listing_settings
+
     @abstractmethod
     def list_files(self) -> list[InputFile]:
         """The files, in source order. Raises UsageError if there are none."""

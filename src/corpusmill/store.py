@@ -1,6 +1,7 @@
 """A folder on a local disk or any fsspec store, whose files are written with a checksum."""
 
 import io
+import os
 import posixpath
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,6 +29,8 @@ class Stored:
 
 class Folder:
     def __init__(self, url: str | Path) -> None:
+        if not str(url).strip():
+            raise UsageError("A folder's name is empty. For the current folder, write a dot.")
         try:
             self.fs, root = fsspec.url_to_fs(str(url))
         except (ImportError, ValueError) as error:
@@ -88,7 +91,7 @@ class Folder:
         """None if the file is missing or is not whole."""
         try:
             return orjson.loads(self.fs.cat_file(self.path(name)))
-        except (FileNotFoundError, IsADirectoryError, orjson.JSONDecodeError):
+        except (FileNotFoundError, IsADirectoryError, NotADirectoryError, orjson.JSONDecodeError):
             return None
 
     def write_json(self, name: str, value: Any) -> None:
@@ -130,11 +133,12 @@ class NewFile(io.RawIOBase):
         return memoryview(data).nbytes
 
 
-def file_identity(url: str) -> tuple[int, str]:
-    """A file's size and version, which stand for its content."""
+def file_identity(url: str) -> list[tuple[str, int, str]]:
+    """The name, size and version of a file, or of each file in a folder. They stand for its content."""
     fs, path = fsspec.url_to_fs(url)
-    info = fs.info(path)
-    return info["size"], _version(info)
+    names = fs.find(path) if fs.isdir(path) else [path]
+    infos = (fs.info(os.path.realpath(name) if "local" in fs.protocol else name) for name in names)
+    return [(name[len(path) :], info["size"], _version(info)) for name, info in zip(names, infos, strict=True)]
 
 
 def _version(info: dict[str, Any]) -> str:

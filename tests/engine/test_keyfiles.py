@@ -24,7 +24,7 @@ def test_partitions_give_back_every_row_once_in_order(tmp_path, top):
 
 
 def test_memory_limits_the_workers():
-    assert share_out(64, "2GB").workers == 4
+    assert share_out(64, "2GB").workers == 3
     assert share_out(2, "300mb").workers == 1
     assert share_out(2, "1.5 GiB").partition_bytes < share_out(2, "16G").partition_bytes
     with pytest.raises(UsageError, match="unit"):

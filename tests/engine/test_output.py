@@ -10,7 +10,7 @@ from corpora import TESTS, build, command, write_jsonl
 
 import corpusmill
 from corpusmill import UsageError
-from corpusmill.redact import redact
+from corpusmill.redact import redact_settings
 
 
 @pytest.fixture
@@ -73,8 +73,9 @@ def test_an_interrupted_export_has_no_manifest_and_resumes_without_the_work_fold
 def test_a_corpus_inside_its_input_folder_is_not_read(tmp_path, source):
     first = build([], source.parent, source.parent / "out")
     assert build([], source.parent, source.parent / "out").checksums() == first.checksums()
-    with pytest.raises(UsageError, match="only files of the output"):
-        build([], source.parent / "out/data", source.parent / "out")
+    for own in ("out", "out/data"):
+        with pytest.raises(UsageError, match="is part of the output"):
+            build([], [source, source.parent / own], source.parent / "out")
 
 
 def test_the_work_folder_stays_private(tmp_path, source):
@@ -111,6 +112,18 @@ def test_empty_results_are_valid_and_called_out(tmp_path, source):
     assert build(["minhash_dedup"], source.parent / "empty.jsonl", tmp_path / "none").data.schema == corpus.data.schema
 
 
-def test_credentials_are_redacted():
-    recipe = {"path": ["https://me:p@ss@host/a.warc?sig=1"], "storage_options": {"key": "k"}, "end_token": "</s>"}
-    assert redact(recipe) == {"path": ["https://host/a.warc"], "storage_options": "(hidden)", "end_token": "</s>"}
+def test_credentials_are_redacted_and_conditions_are_not():
+    kept = {"end_token": "</s>", "where": "url LIKE 'https://a.com/p?id=%'"}
+    secrets = {"storage_options": {"key": "k"}, "headers": {"Authorization": "Bearer b"}, "key": "sk-1"}
+    assert redact_settings({"path": ["https://me:p@ss@host/a.warc?sig=1"], **secrets, **kept}) == {
+        "path": ["https://host/a.warc"],
+        **dict.fromkeys(secrets, "(hidden)"),
+        **kept,
+    }
+
+
+@pytest.mark.parametrize(("output", "message"), [("", "is empty"), ("in/a.jsonl/out", "a.jsonl is a file")])
+def test_an_unusable_output_is_refused(tmp_path, source, monkeypatch, output, message):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(UsageError, match=message):
+        corpusmill.run({}, output, inputs=source)

@@ -1,10 +1,12 @@
 """A rerun gives what a clean run would, and extracts nothing twice."""
 
 import json
+import os
 import random
 import shutil
 import signal
 import subprocess
+import sys
 import time
 from collections import Counter
 
@@ -132,3 +134,45 @@ def test_workers_memory_and_the_inputs_place_change_nothing(tmp_path):
     assert one.checksums() == two.checksums()
     assert one.kept("text") == [*texts[:30_000], chinese(0), chinese(1), chinese(2)]
     assert set(one.ledger["duplicate_of"].to_pylist()) <= set(one.kept())
+
+
+def test_only_the_pages_that_errored_are_extracted_again(tmp_path):
+    crawl = write_warc(tmp_path / "crawl/jan/a.warc.gz", pages("a.com", range(5)) | pages("b.com", range(5, 9)))
+    (tmp_path / "fail").touch()
+    for _ in range(2):
+        assert build(recipe(tmp_path), crawl, tmp_path / "out").manifest["documents"]["errored"] == 2
+    (tmp_path / "fail").unlink()
+    # Nor does naming the file another way, or a setting that is not for archives.
+    wider = tmp_path / "crawl/jan/.."
+    corpus = build(recipe(tmp_path), wider, tmp_path / "out", set={"input.text_field": "body"})
+    assert len(corpus.kept()) == 9
+    assert set(extracted(tmp_path).values()) == {1}
+    assert_as_clean(corpus, tmp_path, recipe(tmp_path), wider)
+
+
+def test_editing_what_a_users_step_depends_on_runs_it_again(tmp_path):
+    (tmp_path / "mine.py").write_text("from base import Base\nclass Mine(Base): pass")
+    (tmp_path / "base.py").write_text(
+        "import os, pathlib\nfrom corpusmill import *\nLIMIT = int(os.environ['LIMIT'])\n"
+        "class Base(Step):\n"
+        "    def side_files(self): return ['lists']\n"
+        "    def __call__(self, batch):\n"
+        "        limit = LIMIT + int(pathlib.Path('lists/more').read_text())\n"
+        "        return Verdict(drop=[Drop('short', [len(t) < limit for t in batch['text'].to_pylist()])])"
+    )
+    (tmp_path / "r.yaml").write_text("steps: ['mine:Mine']")
+    (more := tmp_path / "lists/more").parent.mkdir()
+    more.write_text("0")
+    write_jsonl(tmp_path / "a.jsonl", ["a", "bb", "ccc", "dddd"])
+
+    def kept(limit):
+        # -P leaves the current folder off the path, as a console script does.
+        arguments = [sys.executable, "-P", *command("run", "r.yaml", "--input", "a.jsonl", "--output", "out")[1:]]
+        subprocess.run(arguments, cwd=tmp_path, env=os.environ | {"LIMIT": str(limit)}, check=True)
+        return len(Corpus(tmp_path / "out").kept())
+
+    assert (kept(1), kept(2)) == (4, 3)
+    more.write_text("1")
+    assert kept(2) == 2
+    (tmp_path / "base.py").write_text((tmp_path / "base.py").read_text().replace("<", "<="))
+    assert kept(2) == 1

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from corpora import build, write_jsonl
-from own_steps import Length, Misbehave, Sentences, Upper
+from corpora import build, write_jsonl, write_warc
+from own_steps import Length, LoggedExtract, Misbehave, Sentences, Upper
 
 import corpusmill
 from corpusmill import RunError, Step, Verdict
@@ -112,3 +112,9 @@ def test_an_undeclared_column_is_an_error(tmp_path):
 
     with pytest.raises(RunError, match="'extra', which is not in its `writes`"):
         build([Sneaky()], write_jsonl(tmp_path / "a.jsonl", ["a"]), tmp_path / "out")
+
+
+def test_a_page_that_no_step_extracts_is_dropped(tmp_path):
+    crawl = write_warc(tmp_path / "a.warc.gz", {"http://a/": "one", "http://b/": "two"})
+    corpus = build([LoggedExtract(log=str(tmp_path / "log"), when="url = 'http://a/'")], crawl, tmp_path / "out")
+    assert (corpus.kept("text"), corpus.dropped("reason")) == (["one"], {"<http://b/>": "no_text"})

@@ -16,6 +16,9 @@ def test_datasets_and_duckdb_load_the_corpus(tmp_path):
         ("7", "中文", {"year": 2020}),
         ("b", "English", {}),
     ]
-    query = f"SELECT l.id, d.text FROM '{out}/dropped/**/*.parquet' l JOIN '{out}/data/**/*.parquet' d ON d.id = duplicate_of"
+    query = (
+        f"SELECT l.id, d.text FROM '{out}/dropped/**/*.parquet' l JOIN '{out}/data/**/*.parquet' d ON d.id = "
+        "duplicate_of"
+    )
     assert extra("duckdb").sql(query).fetchall() == [("c", "中文")]
     assert extra("huggingface_hub").DatasetCard.load(out / "README.md").data.language == ["zh"]

@@ -35,6 +35,8 @@ def names(recipe):
         ("steps:\n- type: c4\n  when: kind > 1", "my.yaml:3: step 1 (c4): 'kind > 1' cannot be evaluated"),
         ("steps:\n- type: c4\n  when: url", "not true or false"),
         ("steps:\n- type: keep\n  where: length(text) > avg(length(text))", "one row at a time"),
+        ("steps:\n- type: keep\n  where: kind in ('web') and text = first(text)", "one row at a time"),
+        ("steps:\n- type: keep\n  where: length(text) >", "my.yaml:3: step 1 (keep): 'length(text) >' is not a valid"),
         ("steps:\n- c4\n- type: c4", "my.yaml:3: step 2 (c4): the name 'c4' is taken"),
         ("steps:\n- when: true", "my.yaml:2: each entry needs a type"),
         ("steps:\n- type: nowhere:Step", "my.yaml:2: cannot import nowhere:Step"),

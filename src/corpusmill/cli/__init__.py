@@ -30,6 +30,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         again = "\nFinished work is kept: run the same command again to resume." if isinstance(error, RunError) else ""
         print(f"error: {redact(str(error))}{again}", file=sys.stderr)
         return error.exit_code
+    except BrokenPipeError:  # As with `| head`. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
     except KeyboardInterrupt:
         print("Interrupted. Run the same command again to resume.", file=sys.stderr)
         return 130
@@ -58,7 +61,7 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument("recipe", metavar="RECIPE", help="a built-in recipe, such as zh-en, or a YAML file")
     run.add_argument("--output", required=True, metavar="DIR", help="the corpus folder")
     run.add_argument("--input", action="extend", nargs="+", default=[], metavar="PATH",
-                     help="a file, folder, glob, fsspec URL or cc:CRAWL; repeatable; replaces the recipe's sources")  # fmt: skip
+                     help="a file, folder, glob, fsspec URL or cc:CRAWL; repeatable; replaces the sources")  # fmt: skip
     run.add_argument("--tokenizer", help="a Hugging Face Hub id or a path; adds Megatron token files")
     run.add_argument("--set", action="append", default=[], metavar="NAME.KEY=VALUE",
                      help="change a setting of a step, source or section; VALUE is YAML; repeatable")  # fmt: skip

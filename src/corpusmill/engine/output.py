@@ -27,8 +27,8 @@ class Output:
     def check(self, names: Iterable[str] = ()) -> None:
         """Find our files, and refuse if someone else's is in the way of the corpus or of `names`."""
         folder = self.folder
-        for name in ("", *_FOLDERS):
-            if folder.fs.isfile(folder.path(name).rstrip("/")):
+        for name in _FOLDERS:
+            if folder.fs.isfile(folder.path(name)):
                 raise UsageError(f"{folder}/{name} is a file, but a folder must go there. Move it.")
         manifest = find_manifest(folder)
         checksums = {file["path"]: file["xxh3_128"] for file in manifest["files"]} if manifest else {}
@@ -42,7 +42,8 @@ class Output:
             raise UsageError(f"{folder}/{CARD} was edited, and a run would overwrite it. Move it first.")
         if strangers := sorted(name for name in present - claimed if name in names or is_corpus_file(name)):
             raise UsageError(
-                f"{folder}/{strangers[0]} is in the way, and corpusmill did not write it. Move it, or choose another --output."
+                f"{folder}/{strangers[0]} is in the way, and corpusmill did not write it. Move it, or choose "
+                "another --output."
             )
 
     def begin(self, names: list[str]) -> None:

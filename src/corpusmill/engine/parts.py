@@ -11,7 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpusmill.engine.plan import ADDED_BY, fingerprint
+from corpusmill.engine.fingerprint import fingerprint
+from corpusmill.engine.plan import ADDED_BY
 from corpusmill.engine.shards import ROW_BYTES, Shard
 from corpusmill.engine.watch import Watch
 from corpusmill.engine.work import Record, Work, digest
@@ -89,10 +90,13 @@ def _tables(work: Work, part: Part, columns: list[str], kept: bool | None) -> It
     if not part.shards:
         yield pa.table({name: pa.nulls(0, part.columns[name]) for name in columns})
     for shard in part.shards:
-        alive = shard.column(work, "step").is_null()
-        wanted = alive if kept else pc.invert(alive)
-        loaded = ((name, shard.column(work, name, part.columns[name])) for name in columns)
-        yield pa.table({name: column if kept is None else column.filter(wanted) for name, column in loaded})
+        table = pa.table({name: shard.chunked(work, name, part.columns[name]) for name in columns})
+        if kept is not None:
+            step = shard.column(work, "step")
+            table = table.filter(step.is_null() if kept else step.is_valid())
+        yield table
+        del table
+        pa.default_memory_pool().release_unused()
 
 
 def _count(work: Work, part: Part) -> dict[str, Any]:

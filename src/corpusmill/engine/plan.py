@@ -1,18 +1,15 @@
-"""Cuts a recipe into stages, and names each step by all that shapes its output."""
+"""Cuts a recipe into stages."""
 
-import inspect
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 
 import pyarrow as pa
 
+from corpusmill.engine.fingerprint import fingerprint
 from corpusmill.engine.work import digest
 from corpusmill.recipe.model import Recipe
 from corpusmill.schema import STRING
-from corpusmill.step import BaseStep, Component, CorpusStep
-from corpusmill.store import file_identity
+from corpusmill.step import BaseStep, CorpusStep
 
 #: The step that added a row, and the size of its text when it was read.
 ADDED_BY, SIZE = "_added_by", "_size"
@@ -77,26 +74,6 @@ def later_stages(recipe: Recipe) -> Iterator[Stage]:
 
 def all_columns(recipe: Recipe) -> dict[str, pa.DataType]:
     return _columns(recipe, recipe.pipeline)
-
-
-def fingerprint(component: Component, ignore: frozenset[str] = frozenset()) -> str:
-    kind = type(component)
-    code = ""
-    if not kind.__module__.startswith("corpusmill."):
-        # People edit their own steps without raising `version`.
-        with suppress(TypeError, OSError):
-            code = Path(inspect.getfile(kind)).read_text("utf-8", "replace")
-        code = code or _bytecode(kind)
-    settings = component.model_dump(mode="json", exclude=set(ignore))
-    side_files = [file_identity(path) for path in component.side_files()]
-    return digest(kind.__module__, kind.__qualname__, kind.version, code, settings, side_files)
-
-
-def _bytecode(kind: type) -> str:
-    """For a class without a file, as in a notebook."""
-    import marshal
-
-    return "".join(marshal.dumps(f.__code__, 2).hex() for f in vars(kind).values() if inspect.isfunction(f))
 
 
 def _planned(step: BaseStep, pending: tuple[str, ...] = ()) -> Planned:

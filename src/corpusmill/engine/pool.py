@@ -70,7 +70,7 @@ class _Worker:
         assert self.process.stdin
         self.job = job
         with suppress(BrokenPipeError):  # Its listener reports the death.
-            self.process.stdin.write(pickle.dumps((cloudpickle.dumps(job.task), job.failures)))
+            self.process.stdin.write(pickle.dumps((sys.path, cloudpickle.dumps(job.task), job.failures)))
             self.process.stdin.flush()
 
     def stop(self) -> None:

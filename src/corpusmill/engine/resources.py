@@ -11,7 +11,7 @@ import psutil
 from corpusmill.errors import UsageError
 
 #: What the driver needs, and what a worker needs for its libraries and one shard.
-DRIVER_BYTES, WORKER_BYTES = 200 << 20, 400 << 20
+DRIVER_BYTES, WORKER_BYTES = 160 << 20, 480 << 20
 
 
 @dataclass(frozen=True)

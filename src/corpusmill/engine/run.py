@@ -92,8 +92,11 @@ def _work_folder(output: Folder, url: str | None) -> Work:
     work = Work(url or f"{output.url}.work")
     if output.name_of(work.url) is not None or work.name_of(output.url) is not None:
         raise UsageError("--work and --output must not lie inside each other: the work folder holds dropped text.")
-    if work.fs.isfile(work.root):
-        raise UsageError(f"{work} is a file, but the work folder must go there. Give another --work.")
+    for folder in (output, work):
+        if "memory" in folder.fs.protocol:
+            raise UsageError(f"{folder} exists in one process only, so workers cannot write to it. Give a real folder.")
+        if folder.local and (file := next(filter(Path.is_file, [Path(folder.root), *Path(folder.root).parents]), None)):
+            raise UsageError(f"{file} is a file, but a folder must go there. Move it, or choose another place.")
     return work
 
 
@@ -102,12 +105,16 @@ def _list_inputs(recipe: Recipe, output: Folder, work: Work) -> list[Input]:
         raise UsageError("There is nothing to read. Give --input, or add `sources` to the recipe.")
     inputs = []
     for name, source in recipe.sources.items():
-        # With `--input .`, a rerun would otherwise read its own corpus.
-        files = [
-            file
-            for file in source.list_files()
-            if not is_corpus_file(output.name_of(file.url)) and not _is_work_file(work.name_of(file.url))
-        ]
+        files = []
+        for file in source.list_files():
+            inside = output.name_of(file.url)
+            if not is_corpus_file(inside) and not _is_work_file(work.name_of(file.url)):
+                files.append(file)
+            elif inside and len(file.label) <= len(inside):
+                # Only a file that was reached from above, as by `--input .`, is safe to pass over.
+                raise UsageError(
+                    f"The input {file.url} is part of the output, which a run replaces. Choose another --output."
+                )
         if not files:
             raise UsageError(f"Source {name} holds only files of the output itself. Choose another --output.")
         inputs += [Input(name, source, file) for file in files]

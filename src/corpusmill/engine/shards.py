@@ -47,6 +47,10 @@ class Shard:
         return [layer.file.checksum for layer in (*self.pieces, *self.layers)]
 
     def column(self, work: Work, name: str, kind: pa.DataType | None = None) -> pa.Array:
+        whole = self.chunked(work, name, kind)
+        return whole.chunk(0) if whole.num_chunks == 1 else whole.combine_chunks()
+
+    def chunked(self, work: Work, name: str, kind: pa.DataType | None = None) -> pa.ChunkedArray:
         """A column's latest values. Rows that no step gave one are null, of type `kind`."""
         latest = next(([layer] for layer in reversed(self.layers) if name in layer.columns), self.pieces)
         chunks = []
@@ -55,7 +59,7 @@ class Shard:
                 chunks += work.read_column(layer.file, layer.columns.index(name)).chunks
             else:
                 chunks.append(pa.nulls(layer.rows, kind))
-        return chunks[0] if len(chunks) == 1 else pa.chunked_array(chunks, kind).combine_chunks()
+        return pa.chunked_array(chunks, kind)
 
 
 def group_pieces(pieces: Iterable[Layer]) -> Iterator[Shard]:

@@ -32,6 +32,8 @@ class StepRunner:
         parents, added = [], []
         with self.watch.charging(step.name):
             for rows, verdict in self._calls(planned, window, number, lambda loaded, batch: loaded(batch)):
+                if not isinstance(verdict, Verdict):
+                    raise RunError(f"Step {step.name} returned {type(verdict).__name__}, but it must return a Verdict.")
                 for name, values in verdict.columns.items():
                     window.put(name, rows, _column(step, name, values, len(rows)))
                 _drop(step, window, rows, verdict)
@@ -100,7 +102,7 @@ class StepRunner:
                 # Only the type: the message may quote the text, which the ledger must not hold.
                 errored(rows, type(error).__name__)
                 continue
-            if result is not None:
+            if len(batch):
                 yield batch.rows, result
 
     def _load(self, planned: Planned) -> Any:
@@ -121,7 +123,10 @@ def _column(step: BaseStep, name: str, values: Any, count: int) -> pa.Array:
     declared = step.columns_written()
     if name not in declared:
         raise RunError(f"Step {step.name} wrote the column {name!r}, which is not in its `writes`.")
-    column = pa.array(values, declared[name])
+    try:
+        column = pa.array(values, declared[name])
+    except (pa.ArrowException, TypeError) as error:
+        raise RunError(f"Step {step.name} gave values of {name!r} that are not {declared[name]}: {error}") from None
     if len(column) != count:
         raise RunError(f"Step {step.name} gave {len(column)} values of {name!r} for {count} rows.")
     return column

@@ -51,6 +51,10 @@ class Work(Folder):
             writer.write_table(table, rows_per_block)
         return file.stored
 
+    def read_table(self, file: Stored) -> pa.Table:
+        with self.open(file.name) as raw:
+            return pa.ipc.open_file(raw).read_all()
+
     def read_column(self, file: Stored, column: int) -> pa.ChunkedArray:
         options = pa.ipc.IpcReadOptions(included_fields=[column], use_threads=False)
         with self.open(file.name) as raw:

@@ -34,16 +34,19 @@ def main() -> None:
     logging.getLogger("corpusmill").addHandler(Forward(logging.WARNING))
 
     # The first worker starts before the recipe is checked, so these imports cost no waiting.
+    import pyarrow
+
     import corpusmill.engine.run  # noqa: F401
     from corpusmill.text.kernel import Kernel
 
     while inbox.peek(1):
-        task, failures = pickle.load(inbox)
+        sys.path[:], task, failures = pickle.load(inbox)
         watch = Watch(send, failures)
         Kernel.while_compiling = watch.compiling
         try:
             with watch.charging("engine"):
                 result = pickle.loads(task)(watch)
+            pyarrow.default_memory_pool().release_unused()
             send("done", result, watch.cpu_seconds)
         except CorpusmillError as error:
             send("failed", error)

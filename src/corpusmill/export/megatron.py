@@ -21,13 +21,13 @@ class MegatronExport(Exporter):
         return [f"tokens/{part}.bin", f"tokens/{part}.idx"]
 
     def write(self, tables: Iterator[pa.Table], files: Sequence[IO[bytes]]) -> None:
-        lengths = []
+        lengths = [np.zeros(0, np.int64)]
         for table in tables:
-            sequences = table[TOKENS].combine_chunks()
-            ids = sequences.flatten().to_numpy()
-            files[0].write(ids.data)
-            lengths.append(sequences.value_lengths().to_numpy())
-        files[1].write(index_bytes(np.concatenate(lengths), ids.dtype))
+            dtype = np.dtype(str(table[TOKENS].type.value_type))
+            for sequences in table[TOKENS].chunks:
+                files[0].write(sequences.flatten().to_numpy().data)
+                lengths.append(sequences.value_lengths().to_numpy())
+        files[1].write(index_bytes(np.concatenate(lengths), dtype))
 
 
 def index_bytes(lengths: NDArray[Any], dtype: np.dtype[Any]) -> bytes:

@@ -1,5 +1,4 @@
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from typing import IO, Literal
 
 import pyarrow as pa
@@ -21,10 +20,13 @@ class ParquetExport(Exporter):
     def write(self, tables: Iterator[pa.Table], files: Sequence[IO[bytes]]) -> None:
         import pyarrow.parquet as pq
 
-        first = next(tables)
-        short = [name for name in first.column_names if name not in _LONG_COLUMNS]
+        table = next(tables)
+        short = [name for name in table.column_names if name not in _LONG_COLUMNS]
         with pq.ParquetWriter(
-            files[0], first.schema, compression=self.compression, use_dictionary=short, write_statistics=short
+            files[0], table.schema, compression=self.compression, use_dictionary=short, write_statistics=short
         ) as writer:
-            for table in filter(len, chain([first], tables)):
-                writer.write_table(table)
+            while table is not None:
+                if len(table):
+                    writer.write_table(table)
+                del table  # One shard's text at a time.
+                table = next(tables, None)

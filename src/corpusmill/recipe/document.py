@@ -95,6 +95,6 @@ def parse_yaml(content: str | bytes, file_name: str) -> Any:
 
 def choices(wrong: Any, known: Iterable[str]) -> str:
     """The fix for an unknown name."""
-    known = list(known)
+    known = sorted(known) if isinstance(known, set) else list(known)
     close = difflib.get_close_matches(str(wrong).lower(), known, 1)
     return (f"Did you mean {close[0]!r}? " if close else "") + f"Choose from: {', '.join(known) or '(none)'}."

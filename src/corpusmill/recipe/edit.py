@@ -84,7 +84,8 @@ def _spell_out(document: Section) -> None:
     sources = document.get("sources")
     if not isinstance(sources, Section | None):
         raise UsageError(
-            f"{document.places['sources']}: `sources` maps names to sources, as in {{web: {{type: warc, path: crawl/}}}}."
+            f"{document.places['sources']}: `sources` maps names to sources, as in "
+            f"{{web: {{type: warc, path: crawl/}}}}."
         )
     for name, source in (sources or {}).items():
         if sources and isinstance(source, str | Path | list):

@@ -98,9 +98,9 @@ def _component(group: str, entry: Any, what: str, place: str = "", *, seed: int)
             sys.path.append(here)  # People keep their own steps there, and a console script cannot see it.
         try:
             kind = find_type(group, str(name))
-        except (ImportError, AttributeError, SyntaxError, TypeError) as error:
+        except Exception as error:  # It is the user's module, and may raise anything.
             raise UsageError(
-                f"{entry.place_of('type')}: cannot import {name}: {error}. Write it as module:Class."
+                f"{entry.place_of('type')}: cannot import {name} ({error!r}). A step of your own is module:Class."
             ) from None
     if not (isinstance(kind, type) and issubclass(kind, _BASES[group])):
         raise UsageError(

@@ -86,15 +86,15 @@ class Recipe:
                     f"{self._step_at(number, 'name')}: the name {step.name!r} is taken. Give this step its own `name`."
                 )
             names.add(step.name)
-            visible = {name: kind for name, kind in columns.items() if step.needs_pages or name not in PAGE}
-            reads = self._check_reads(number, visible)
+            reads = self._check_reads(number, columns)
             writes = step.columns_written()
             with _reported_at(self._step_at(number)):
                 if "text" in reads and not has_text and not step.needs_pages:
                     raise UsageError('it reads "text", but the input holds HTML pages. Add extract before this step.')
                 if step.needs_pages and (late := written_after_reading & reads - {"text"}):
                     raise UsageError(
-                        f"it runs while files are read, so it cannot see {min(late)!r}. Move the step that writes it after this one."
+                        f"it runs while files are read, so it cannot see {min(late)!r}. Move the step that "
+                        "writes it after this one."
                     )
                 for name, kind in writes.items():
                     if name in FATE or name == "id" or columns.get(name, kind) != kind:
@@ -106,7 +106,8 @@ class Recipe:
             }
         if not has_text:
             raise UsageError(
-                f"{self.document.place_of('steps')}: the input holds HTML pages, but no step gives them text. Add `- type: extract` to the steps."
+                f"{self.document.place_of('steps')}: the input holds HTML pages, but no step gives them text. "
+                "Add `- type: extract` to the steps."
             )
         self._check_export()
 
@@ -115,9 +116,9 @@ class Recipe:
 
         def require(names: Iterable[str]) -> None:
             for name in names:
-                if name not in columns:
+                if name not in columns or (name in PAGE and not step.needs_pages):
                     raise UsageError(
-                        f'it reads "{name}", but no earlier step writes it. {choices(name, columns)} '
+                        f'it reads "{name}", but no earlier step writes it. {choices(name, columns.keys() - PAGE.keys())} '
                         f"A field of the source's own is meta->>'{name}'."
                     )
                 reads.add(name)

@@ -22,6 +22,8 @@ def explain(corpus: str | Path, url_or_id: str) -> list[dict[str, Any]]:
     if (manifest := find_manifest(folder)) is None:
         raise UsageError(f"{folder} has no manifest.json: it is not a corpus, or its run has not finished.")
     files = [file["path"] for file in manifest["files"] if file["path"].endswith(".parquet")]
+    if lost := [name for name in files if not folder.fs.exists(folder.path(name))]:
+        raise UsageError(f"{folder}/{lost[0]} is missing. Run the recipe again to write it.")
     # WARC ids are stored in angle brackets, which a shell makes awkward to type.
     ids = pa.array([url_or_id, f"<{url_or_id}>"])
     found = list(

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from corpusmill.errors import RunError, UsageError
 from corpusmill.recipe.model import Recipe
-from corpusmill.redact import redact
+from corpusmill.redact import redact_settings
 from corpusmill.schema import FORMAT_VERSION, READ_STEP
 from corpusmill.store import Folder, Stored
 
@@ -65,8 +65,8 @@ def build_manifest(
         "format": FORMAT_VERSION,
         "made_by": "corpusmill",
         "versions": {"python": platform.python_version(), **dict(_versions())},
-        "recipe": redact(recipe.resolved()),
-        "inputs": redact(inputs),
+        "recipe": redact_settings(recipe.resolved()),
+        "inputs": redact_settings(inputs),
         "documents": documents,
         "languages": dict(_largest_first(counts.documents)),
         "tokens": None,
@@ -119,7 +119,10 @@ def _warnings(manifest: dict[str, Any]) -> Iterator[str]:
     for step in manifest["steps"]:
         removed = step["dropped"] + step["errored"]
         if removed and removed >= _NEARLY_ALL * step["in"]:
-            yield f"Step {step['name']} dropped nearly everything: {removed:,} of {step['in']:,}, most as {next(iter(step['reasons']))}."
+            yield (
+                f"Step {step['name']} dropped nearly everything: {removed:,} of {step['in']:,}, most as "
+                f"{next(iter(step['reasons']))}."
+            )
         if step["errored"] and step["name"] != READ_STEP:
             yield f"Step {step['name']} failed on {step['errored']:,} documents. The ledger lists them as errored."
     if not manifest["documents"]["kept"]:

@@ -79,6 +79,10 @@ class Files(Access, Source):
         self._check_text_field(files)
         return files
 
+    def settings_unused_for(self, file: InputFile) -> frozenset[str]:
+        of_documents = {"text_field", "id_field", "url_field", "encoding"}
+        return self.listing_settings | of_documents if file.pages else self.listing_settings
+
     def read(self, file: InputFile, resume: Any = None) -> Generator[Chunk, None, None]:
         return self._read(file, resume, self._field_map())
 

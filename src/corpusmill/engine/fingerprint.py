@@ -1,0 +1,101 @@
+"""Names a source, step or exporter by all that shapes its output."""
+
+import inspect
+import marshal
+import sys
+import sysconfig
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from types import CodeType, FunctionType, ModuleType
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from corpusmill.engine.work import digest
+from corpusmill.errors import UsageError
+from corpusmill.step import Component
+from corpusmill.store import file_identity
+
+_LIBRARY_FOLDERS = (
+    *{sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")},
+    str(Path(__file__).parent.parent),
+)
+
+
+def fingerprint(component: Component, ignore: frozenset[str] = frozenset()) -> str:
+    kind = type(component)
+    settings = _plain(component.model_dump(exclude=set(ignore)))
+    try:
+        side_files = [file_identity(path) for path in component.side_files()]
+    except FileNotFoundError as error:
+        raise UsageError(f"{kind.__name__} needs a file that is missing: {error}") from None
+    # People edit their own steps without raising `version`.
+    code = [] if kind.__module__.startswith("corpusmill.") else [_source(kind.__module__), *_code(kind, set())]
+    return digest(kind.__module__, kind.__qualname__, kind.version, code, settings, side_files)
+
+
+def _plain(value: Any) -> Any:
+    """As JSON that is the same in every process."""
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | set | frozenset):
+        items = list(map(_plain, value))
+        return items if isinstance(value, list | tuple) else sorted(items, key=repr)
+    if isinstance(value, Iterator):  # Looking would use it up.
+        return type(value).__name__
+    return repr(to_jsonable_python(value, bytes_mode="hex", fallback=lambda other: type(other).__name__))
+
+
+def _code(thing: Any, seen: set[int]) -> Iterator[Any]:
+    """The user's own code that a class or function reaches, and the plain values that it uses."""
+    if not isinstance(thing, type | FunctionType | ModuleType):
+        yield _plain(thing)
+        return
+    module = thing.__name__ if isinstance(thing, ModuleType) else thing.__module__
+    if id(thing) in seen or _is_library(module):
+        return
+    seen.add(id(thing))
+    yield _source(module)
+    reached: list[Any] = []
+    if isinstance(thing, type):
+        reached = [*thing.__bases__, *filter(inspect.isfunction, map(_unwrapped, vars(thing).values()))]
+    elif isinstance(thing, FunctionType):
+        # A notebook's code has no file. Version 2 of the format does not depend on reference counts.
+        yield "" if _source(module) else marshal.dumps(thing.__code__, 2).hex()
+        reached = [thing.__globals__[name] for name in _names(thing.__code__) if name in thing.__globals__]
+        reached += [cell.cell_contents for cell in thing.__closure__ or ()]
+    for other in reached:
+        yield from _code(other, seen)
+
+
+def _unwrapped(member: Any) -> Any:
+    if isinstance(member, cached_property):
+        return member.func
+    if isinstance(member, staticmethod | classmethod):
+        return member.__func__
+    return member.fget if isinstance(member, property) else member
+
+
+def _names(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield from _names(constant)
+
+
+def _file(module: str) -> str:
+    return getattr(sys.modules.get(module), "__file__", None) or ""
+
+
+def _is_library(module: str) -> bool:
+    return (
+        module in sys.stdlib_module_names
+        or _file(module).startswith(_LIBRARY_FOLDERS)
+        or "site-packages" in _file(module)
+    )
+
+
+def _source(module: str) -> str:
+    path = Path(_file(module))
+    return path.read_text("utf-8", "replace") if path.is_file() else ""
