@@ -23,6 +23,14 @@ def test_url_spellings(one, other, same):
     assert (first == second) == same
 
 
+def test_what_is_no_url_has_no_spelling():
+    others = ["N/A", "n.a.", "None", "-", "unknown", "null", "", " ", "#", "/", "0.0", "无", "[none]", "no url. sorry"]
+    others += ["http://", "file://", "about:blank", "mailto:bob@a.com", None]
+    assert canonical_urls(pa.array(others)).to_pylist() == [None] * len(others)
+    urls = ["youtu.be/aBcD", "http://localhost/x", "localhost:8000/x", "10.0.0.1/x", "例子.中国/x", "file:///a/b"]
+    assert canonical_urls(pa.array(urls)).null_count == 0
+
+
 def test_the_earliest_copy_stays_and_every_copy_names_it(tmp_path):
     text = english(1)
     write_jsonl(tmp_path / "in/1.jsonl", [{"id": "first", "url": "http://a.com/1", "text": text}])
@@ -30,12 +38,14 @@ def test_the_earliest_copy_stays_and_every_copy_names_it(tmp_path):
         {"id": "near", "url": "http://b.org/1", "text": f"{text} more"},
         {"id": "exact", "url": "http://b.org/2", "text": f"{text} more\n"},
         {"id": "url", "url": "https://www.b.org/2/", "text": "another text"},
-        {"id": "no url", "text": "one"},
-        {"id": "no url either", "url": "", "text": "One"},
+        {"id": "no url", "url": "N/A", "text": "one"},
+        {"id": "no url either", "url": "N/A", "text": "One"},
     ]
     write_jsonl(tmp_path / "in/2.jsonl", rows)
     corpus = build(
-        ["url_dedup", "exact_dedup", {"type": "minhash_dedup", "when": "url != ''"}], tmp_path / "in", tmp_path / "out"
+        ["url_dedup", "exact_dedup", {"type": "minhash_dedup", "when": "url != 'N/A'"}],
+        tmp_path / "in",
+        tmp_path / "out",
     )
     assert corpus.kept() == ["first", "no url", "no url either"]
     assert corpus.dropped("step", "duplicate_of") == {

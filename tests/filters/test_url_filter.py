@@ -125,3 +125,14 @@ def test_lookups_match_a_plain_suffix_search():
     expected = [any(f".{name}".endswith(f".{domain}") for domain in blocked) for name in hosts]
     found = verdicts([f"http://{name}/" for name in hosts], blocked_domains=blocked)
     assert [reason is not None for reason in found] == expected
+
+
+def test_a_listed_url_may_have_a_host_without_dots():
+    urls = ["http://intranet/ads/1", "http://intranet/news", "http://wiki/a", "N/A"]
+    assert verdicts(urls, blocked_urls=["intranet/ads", "wiki"]) == ["blocked_url", None, "blocked_url", None]
+
+
+def test_a_list_at_an_http_address_is_refused_with_the_fix():
+    with pytest.raises(UsageError, match=r"Download .*list\.txt") as refusal:
+        UrlFilter(blocked_domains=[{"file": "http://bob:hunter2@lists.invalid/list.txt"}]).check()
+    assert "hunter2" not in str(refusal.value)

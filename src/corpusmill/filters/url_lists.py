@@ -19,6 +19,7 @@ from pydantic import BaseModel, ConfigDict
 
 from corpusmill.cache import cached_array
 from corpusmill.errors import UsageError
+from corpusmill.redact import redact
 from corpusmill.text import urls as url_spelling
 from corpusmill.text.hashing import scramble
 from corpusmill.text.kernel import inline_kernel, kernel
@@ -43,6 +44,9 @@ class ListFile(BaseModel):
             yield from file
 
     def check(self) -> None:
+        if self.file.lower().startswith(("http://", "https://")):
+            # Each worker would fetch it again, and a list that changes meanwhile would split the run.
+            raise UsageError(f"Lists are not read over HTTP. Download {redact(self.file)} and name the file instead.")
         characters = damaged = 0
         try:
             with self._open() as file:
@@ -50,10 +54,10 @@ class ListFile(BaseModel):
                     characters += len(block)
                     damaged += block.count("\0") + block.count("\ufffd")
         except (OSError, EOFError, ValueError, ImportError, LZMAError, zlib.error) as error:
-            raise UsageError(f"Cannot read the list {self.file}: {error}") from error
+            raise UsageError(redact(f"Cannot read the list {self.file}: {error}")) from error
         # Big public lists have a few bad bytes; a list in another encoding has many.
         if damaged > characters / 100:
-            raise UsageError(f"The list {self.file} is not UTF-8 text. Unpack it, or save it as UTF-8.")
+            raise UsageError(f"The list {redact(self.file)} is not UTF-8 text. Unpack it, or save it as UTF-8.")
 
     def digest(self) -> str:
         import fsspec
@@ -111,7 +115,9 @@ class UrlList:
         for some in read_entries(entries):
             # Lists in the wild write `*.a.com`, `.a.com`, or `0.0.0.0 a.com` as in a hosts file.
             bare = pl.Series(some).str.replace(r"^(?:(?:0\.0\.0\.0|127\.0\.0\.1)\s+)?(?:\*?\.)?", "")
-            hashes.append(self._scan(bare.str.strip_suffix("*").to_arrow(), nothing)[0])
+            # With `//`, an entry such as `intranet/ads` is a URL too.
+            urls = bare.str.strip_suffix("*").str.replace(r"^[^/]+(?:/[^/]|/?$)", "//$0")
+            hashes.append(self._scan(urls.to_arrow(), nothing)[0])
         return np.unique(np.concatenate(hashes))
 
     def _scan(self, urls: pa.Array, listed: Hashes) -> tuple[Hashes, NDArray[np.bool_]]:

@@ -13,9 +13,10 @@ if TYPE_CHECKING:
 
 _MAX_HOST_LENGTH = 255
 _PARTS = (
-    r"(?s)^(?:(?:(?i:https?):)?//|(?<scheme>[A-Za-z][A-Za-z0-9+.-]*://))?(?:[^/?#]*@)?"
+    r"(?s)^(?<opening>(?:(?i:https?):)?//|(?<scheme>[A-Za-z][A-Za-z0-9+.-]*://))?(?<user>[^/?#]*@)?"
     r"(?<host>\[[^\]]*\]|[^/?#:]*)(?<port>:[^/?#]*)?(?<path>[^?#]*)(?:\?(?<query>[^#]*))?(?<fragment>#.*)?$"
 )
+_PLAINLY_A_HOST = r"^(?:(?:[a-z0-9_-]+\.)+[a-z][a-z0-9-]+|[0-9]+(?:\.[0-9]+){3}|\[[0-9a-f]*:.*\]|localhost)$"
 # `ref` and `source` are not here: on many sites they choose the content.
 _TRACKING = (
     r"(?i)^(?:utm_\w*|fbclid|gclid|gclsrc|dclid|gbraid|wbraid|msclkid|yclid|igshid|mc_cid|mc_eid"
@@ -31,7 +32,10 @@ def hosts(urls: pa.Array) -> pa.Array:
 
 
 def canonical_urls(urls: pa.Array) -> pa.Array:
-    """URLs without http(s), `www.`, user, trailing slash, anchor or tracking, and with the query sorted."""
+    """URLs without http(s), `www.`, user, trailing slash, anchor or tracking, and with the query sorted.
+
+    Null for what is no URL, such as `N/A`: without `//`, it must start with a domain or an address.
+    """
     import polars as pl
 
     parameter = pl.element()
@@ -51,7 +55,12 @@ def canonical_urls(urls: pa.Array) -> pa.Array:
         # Single-page sites choose their content by these fragments.
         pl.when(pl.col("fragment").str.contains(r"^#[!/].")).then("fragment"),
     ]
-    return _select(urls, pl.when(pl.col("host").is_not_null()).then(pl.concat_str(pieces, ignore_nulls=True)))
+    is_url = (
+        pl.when(pl.col("opening").is_null())
+        .then(pl.col("host").str.contains(_PLAINLY_A_HOST) & pl.col("user").is_null())
+        .otherwise((pl.col("host") != "") | (pl.col("scheme").is_not_null() & (pl.col("path") != "")))
+    )
+    return _select(urls, pl.when(is_url).then(pl.concat_str(pieces, ignore_nulls=True)))
 
 
 def _punycode(host: str) -> str:
