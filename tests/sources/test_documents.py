@@ -11,6 +11,7 @@ import pytest
 from corpusmill.errors import RunError, UsageError
 from corpusmill.schema import MAX_DOCUMENT_BYTES
 from corpusmill.sources import stream
+from corpusmill.sources.files import Files
 from corpusmill.sources.rows import MAX_SENTENCES
 
 TEXTS = ['你好，"世界" \\', "two\nlines; [a}, b"]
@@ -180,6 +181,29 @@ def test_a_missing_text_field_is_found_before_any_work(read, name):
     with pytest.raises(UsageError, match=r"title, body.*`text_field`"):
         read(name, content[name])
     assert read(name, content[name], text_field="body")["text"] == ["b"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("b.csv", 'Dear secret,机密\n\n,\n"two\nlines",x\n'),
+        ("b.csv", "\n" * 60 + "secret\n机密"),
+        ("b.tsv", "secret\nid\turl\t机密\n"),
+        ("b.jsonl", '{"secret": 1}\n{"机密": 2}\n'),
+    ],
+)
+def test_a_file_without_the_text_field_is_counted_and_never_quoted(read_source, tmp_path, name, content):
+    (tmp_path / "a.csv").write_text("text\ngood\n")
+    (tmp_path / name).write_bytes(content.encode())
+    result = read_source(Files(path=str(tmp_path)))
+    assert result["reason"] == [None, "no_text", "no_text"]
+    assert result.damage == ['No row has a field "text". Name the right one in `text_field`.']
+
+
+def test_a_placeholder_is_no_language(read):
+    content = lines({"text": "a", "language": tag} for tag in ["unknown", "N/A", "NA", "None", "-", "<UNK>", "und"])
+    assert set(read("a.jsonl", content)["language"]) == {None}
+    assert set(read("a.jsonl", content, language="zh")["language"]) == {"zh"}
 
 
 def test_csv_rows_that_do_not_fit_are_named(read):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from corpusmill.schema import MAX_DOCUMENT_BYTES
 from corpusmill.sources.fields import FieldMap, field_key
@@ -28,6 +28,9 @@ class _Header:
     lines: int
     size: int
 
+    def has(self, field: str) -> bool:
+        return field_key(field) in map(field_key, self.cells)
+
     def names(self) -> list[str]:
         names: list[str] = []
         for number, cell in enumerate(self.cells, 1):
@@ -36,8 +39,8 @@ class _Header:
         return names
 
 
-def _find_header(head: bytes, text_field: str, usual: str) -> _Header | None:
-    """Without a row that names the text field, the widest row, so that a message can list its names."""
+def _find_header(head: bytes, text_field: str, usual: str) -> _Header:
+    """Without a row that names the text field, the widest row lends its cells to a message, but stays a row."""
     delimiters = dict.fromkeys(usual + ",;\t|")
     candidates, size = [], 0
     for number, raw in enumerate(head.splitlines(keepends=True)[:_HEAD_LINES], 1):
@@ -50,27 +53,33 @@ def _find_header(head: bytes, text_field: str, usual: str) -> _Header | None:
                 cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=delimiter != " "))
                 is_spaced = line.count(delimiter + " ") == len(cells) - 1 > 0
                 candidates.append(_Header(cells, delimiter, is_spaced, number, size))
-    named = [header for header in candidates if field_key(text_field) in map(field_key, header.cells)]
+    named = [header for header in candidates if header.has(text_field)]
     first = [header for header in named if header.lines == named[0].lines] or candidates[: 5 * len(delimiters)]
-    return max(first, key=lambda header: sum(0 < len(cell) <= 40 for cell in header.cells), default=None)
+    blank = _Header([""], usual, False, 0, 0)
+    widest = max(first, key=lambda header: sum(0 < len(cell) <= 40 for cell in header.cells), default=blank)
+    return widest if named else replace(widest, lines=0, size=0)
 
 
 def read_csv(stream: Stream, rows: Rows, fields: FieldMap, encoding: str, usual: str) -> Iterator[Chunk]:
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_RECORD))
-    if header := _find_header(stream.peek(_HEAD_BYTES).tobytes(), fields.text_field, usual):
-        names = header.names()
-        if not any(field_key(name) == field_key(fields.text_field) for name in names):
+    header = _find_header(stream.peek(_HEAD_BYTES).tobytes(), fields.text_field, usual)
+    names, has_text = header.names(), header.has(fields.text_field)
+    stream.skip(header.size)
+    for line, piece, is_closed in _records(stream, header):
+        if not is_closed:
+            rows.error({}, "truncated_record", f"The row at line {line} is cut short.", line)
+        elif piece.too_large:
+            rows.too_large({}, piece.size)
+        elif has_text:
+            _add(rows, fields, header, names, piece.data(), line, encoding)
+        elif piece.data().replace(header.delimiter.encode(), b"").strip():
+            rows.drop({}, "no_text")
+        else:
+            continue
+        if not has_text:
             fields.other_names = names
-        stream.skip(header.size)
-        for line, piece, is_closed in _records(stream, header):
-            if not is_closed:
-                rows.error({}, "truncated_record", f"The row at line {line} is cut short.", line)
-            elif piece.too_large:
-                rows.too_large({}, piece.size)
-            else:
-                _add(rows, fields, header, names, piece.data(), line, encoding)
-            if rows.full:
-                yield rows.chunk(stream.bytes_read, None)
+        if rows.full:
+            yield rows.chunk(stream.bytes_read, None)
     if sentence := stream.mend():
         rows.damage(sentence)
 

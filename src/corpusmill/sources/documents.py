@@ -36,7 +36,7 @@ def read_documents(
         else:
             yield from read_csv(stream, rows, fields, encoding, "\t" if format == "tsv" else ",")
         bytes_read = stream.bytes_read
-    if sentence := fields.lack_of_text():
+    if sentence := fields.lack_of_text(list_names=False):
         rows.damage(sentence, always=True)
     yield from rows.finish(bytes_read)
 

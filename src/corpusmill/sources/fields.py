@@ -11,6 +11,7 @@ import orjson
 
 from corpusmill.schema import Kind
 from corpusmill.sources.rows import Row, Rows
+from corpusmill.text.language_labels import names_a_language
 
 _KINDS = get_args(Kind)
 _NESTED_URLS = (("metadata", "url"), ("meta", "url"))
@@ -19,6 +20,8 @@ _NESTED_URLS = (("metadata", "url"), ("meta", "url"))
 @lru_cache(maxsize=4096)
 def language_code(tag: str) -> str | None:
     """ISO 639-1 where there is one. What is no language tag, such as "Python", stays as it is."""
+    if not names_a_language(tag):
+        return None
     primary = tag.strip().replace("_", "-").partition("-")[0]
     if primary.lower() in ("tl", "tgl"):  # The library prefers "fil", which is not ISO 639-1.
         return "tl"
@@ -92,14 +95,18 @@ class FieldMap:
             if field_key(wanted) in by_key
         }
 
-    def lack_of_text(self) -> str | None:
-        """A sentence, if there were rows and none had the text field."""
+    def lack_of_text(self, list_names: bool = True) -> str | None:
+        """A sentence, if there were rows and none had the text field.
+
+        What passes for field names may be a document's text, so a sentence that is stored must not list them.
+        """
         if self.saw_text or not self.other_names:
             return None
         names = ", ".join(name[:40] for name in self.other_names[:20])
         is_garbled = "\ufffd" in names or "\0" in names
         fix = "Name the file's encoding in `encoding`" if is_garbled else "Name the right one in `text_field`"
-        return f'No row has a field "{self.text_field}". It has: {names.replace(chr(0), "")}. {fix}.'
+        listed = f" It has: {names.replace(chr(0), '')}." if list_names else ""
+        return f'No row has a field "{self.text_field}".{listed} {fix}.'
 
     def add(self, rows: Rows, record: dict[str, Any], unit: str, number: int) -> None:
         """`unit` and `number` name the row in messages: "Line", 7."""
@@ -135,8 +142,8 @@ class FieldMap:
             row["kind"] = own.get("kind") or None
             used.add(names.get("kind"))
         language = own.get("language")
-        if isinstance(language, str) and language.strip():
-            row["language"] = language_code(language)
+        if isinstance(language, str) and (code := language_code(language)):
+            row["language"] = code
         if not language or row.get("language") == language:
             used.add(names.get("language"))
         meta = {name: value for name, value in record.items() if name not in used}
