@@ -36,6 +36,8 @@ def passing(texts, code):
         ("en", "Revenue was $4,210.5 million (up 12.3%) in Q3 2023, against 3,749.1 in 2022 and 3,120.8 in 2021."),
         ("en", "The word 茶 reached Europe by two routes, which is why some say tea and others chai."),
         ("en", "Accueil\nÀ propos\nNos produits\n" + FRENCH * 2 + ENGLISH * 60),
+        ("en", ENGLISH.strip() * 2 + " They sold soap, including eau de toilette, eau de cologne, and deodorant."),
+        ("en", "Özgür Buldum\nÖzgür Buldum is a producer.\nHe wrote for Candan Erçetin, Nazan Öncel and Özlem Tekin."),
         ("zh", CHINESE),
         ("zh", "你好"),
         ("zh", "臺灣位於東亞，地形以山地與丘陵為主，氣候溫暖潮濕。"),
@@ -96,6 +98,11 @@ def test_a_rows_own_language_is_trusted():
     verdict = ZH_EN(batch_of([FRENCH] * 5, language=labels))
     assert verdict.columns["language"].to_pylist() == ["en", "zh-TW", "sw", "fr", "fr"]
     assert reasons(ZH_EN, [FRENCH] * 5, language=labels) == [None, None, *["other_language"] * 3]
+
+
+@pytest.mark.parametrize("label", ["unknown", "und", "N/A", " "])
+def test_a_placeholder_is_no_label(label):
+    assert ZH_EN(batch_of([ENGLISH, CHINESE], language=label)).columns["language"].to_pylist() == ["en", "zh"]
 
 
 def test_code_is_never_dropped():

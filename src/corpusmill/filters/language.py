@@ -15,6 +15,7 @@ from corpusmill.filters.language_codes import UNDETERMINED, check_code, standard
 from corpusmill.filters.prose_rules import sparing_code
 from corpusmill.schema import STRING
 from corpusmill.step import Batch, Drop, Step, Verdict
+from corpusmill.text.language_labels import names_a_language
 
 #: The lowest score for languages that `keep` lists without one.
 DEFAULT_MIN_SCORE = 0.5
@@ -50,7 +51,7 @@ class Language(Step):
     def __call__(self, batch: Batch) -> Verdict:
         labels = batch["language"].to_numpy(zero_copy_only=False).astype(object)
         scores = np.ones(len(batch))
-        unlabelled = np.flatnonzero([not label for label in labels])
+        unlabelled = np.flatnonzero([not names_a_language(label) for label in labels])
         texts = batch["text"] if len(unlabelled) == len(batch) else batch["text"].take(unlabelled)
         labels[unlabelled], scores[unlabelled] = identify(texts)
         columns = {"language": pa.array(labels, STRING), "language_score": scores}

@@ -14,7 +14,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from corpusmill.filters.han import EVERYDAY_JAPANESE, everyday_han
-from corpusmill.filters.language_words import FOREIGN_WORD, WordTable, word_table, word_weight
+from corpusmill.filters.language_words import ENGLISH_WORD, FOREIGN_WORD, WordTable, word_table, word_weight
 from corpusmill.text.chars import FOLDED, HAN, LETTER, MARK, char_table
 from corpusmill.text.kernel import kernel
 from corpusmill.text.utf8 import Bytes, Offsets, decode, utf8_array, utf8_buffers
@@ -118,7 +118,7 @@ def _count_text(
         stop = len(text) if windows == 1 else _word_start(text, first + _WINDOW_BYTES, first, len(text))
         while at < stop:
             passage = at
-            at, count, lower, english_weight, foreign_words, symbols, east_asian = _read_passage(
+            at, count, lower, english_weight, english_words, foreign_words, symbols, east_asian = _read_passage(
                 text, at, stop, classes, words, seen
             )
             if count == 0:
@@ -134,7 +134,8 @@ def _count_text(
                 spans[1, other_spans, 0], spans[1, other_spans, 1] = passage, at
                 other_spans += 1
             else:
-                is_foreign = foreign_words * 12 >= count
+                # English that quotes a name or a phrase still has its own words around it.
+                is_foreign = foreign_words * 12 >= count and foreign_words > 2 * english_words
                 foreign += count * is_foreign * min(1.0, 0.1 + count / 8)
                 doubtful += count * (not is_foreign)
                 spans[0, prose_spans, 0], spans[0, prose_spans, 1] = passage, at
@@ -155,9 +156,9 @@ def _count_text(
 @kernel
 def _read_passage(
     data: Bytes, at: int, stop: int, classes: Bytes, words: WordTable, seen: Offsets
-) -> tuple[int, int, int, int, int, int, int]:
+) -> tuple[int, int, int, int, int, int, int, int]:
     """Reads to the end of a line or passage. Counts its words, and adds its East Asian letters to `seen`."""
-    count = lower = english_weight = foreign_words = symbols = east_asian = 0
+    count = lower = english_weight = english_words = foreign_words = symbols = east_asian = 0
     while at < stop and count < _PASSAGE_WORDS:
         code, after = decode(data, at)
         kind = classes[np.uint64(min(code, FOLDED))]
@@ -170,7 +171,8 @@ def _read_passage(
                 seen[np.uint64(kind)] += 1
                 east_asian += 1
             continue
-        capital, rarest, packed, letters = (code >= 0x41) & (code <= 0x5A), kind, 0, 0
+        capital = (code >= 0x41) & (code <= 0x5A) | (code >= 0xC0) & (code <= 0xDE)
+        rarest, packed, letters = kind, 0, 0
         while kind <= _LATIN:
             packed, rarest = packed << 8 | (code | 0x20) & 0xFF, min(rarest, kind)
             letters, at = letters + 1, after
@@ -188,8 +190,9 @@ def _read_passage(
         if (code == 0x2E) | (code == 0x28) and at < after < stop:
             symbols += (code == 0x28) | (data[after] >= 0x61) & (data[after] <= 0x7A)
         english_weight += weight
+        english_words += weight == ENGLISH_WORD
         foreign_words += weight < 0
-    return at, count, lower, english_weight, foreign_words, symbols, east_asian
+    return at, count, lower, english_weight, english_words, foreign_words, symbols, east_asian
 
 
 @kernel
