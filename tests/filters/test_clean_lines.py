@@ -43,6 +43,23 @@ Related articles
 相關閱讀：
 阅读(1024) 评论(3)
 【打印本页】【关闭窗口】
+文明上网，登录发贴
+0人跟贴 | 0人参与
+分享至好友和朋友圈
+本网站所刊载信息，不代表示例社和示例网观点。
+本網站所刊載信息，不代表示例網立場。
+声明：本文由入驻作者撰写，观点仅代表作者本人。
+本文为示例网原创，未经授权不得转载。
+如有侵权，请联系我们删除。
+扫一扫在手机打开当前页
+长按识别二维码关注我们，获取更多资讯
+[扫码下载app，精彩内容都在这儿！]
+请登录后发表评论
+您的浏览器不支持 video 标签。
+编辑：张三 审核：李四
+These cookies are necessary for the website to function and cannot be switched off.
+By using this site, you agree to our Terms of Use.
+Your browser does not support the video tag.
 """.strip("\n").split("\n")
 
 CONTENT = [
@@ -81,6 +98,48 @@ CONTENT = [
     "These cookies are best eaten warm.",
     "该网站没有取得ICP备案，因此被关闭。",
     "该频道目前设有以下几个栏目，每天更新：\n新闻\n体育\n财经\n娱乐",
+    *"""
+These cookies are a favourite of our family. Cream the butter and the sugar first.
+These cookies are the most popular recipe on the website.
+We use cookies and cream to improve the texture, and everyone agrees.
+By using a credit card you agree to the bank's terms, which few people read.
+The opinions expressed in this survey do not necessarily predict the vote.
+You must log in to post a job, and the form then asks for a title.
+Your browser does not support WebGL when the driver is too old.
+Enable JavaScript to run the tests, then open the console.
+Follow us on Xmas Eve as we walk through the old town.
+Your email address will not be published unless a court orders it.
+Next article: we will look at how indexes speed up a query.
+You are here: at the start of a long road.
+Powered by steam.
+© is a symbol that the United States first allowed in 1909.
+Copyright notices often add, all rights reserved, though the words do nothing.
+本文认为，样本只来自三个城市，并不代表本地区的整体情况。因此结论需要谨慎对待。
+本文认为，职务作品的版权归单位所有。
+文章指出，这类荐股短信不构成合法的投资建议。
+声明：本公司从未授权任何人收取费用，其言论不代表公司立场。公司已向公安机关报案。
+声明：本文使用的数据来自国家统计局。
+该作家发表声明：该文版权归本人所有，已经提起诉讼。
+该局声明：这些数字仅供内部参考。
+如有侵权，请求权人可以向人民法院起诉。
+如有侵权，请与律师商量，并保存好证据。
+未经许可不得转载是著作权法的基本规则。
+转载请注明出处，这是网络写作最起码的礼貌。
+用户评论仅占全部数据的百分之三。
+扫描设备上的二维码即可查看本机的序列号和保修期限。
+扫码关注公众号才能点餐的做法受到消协批评。
+扫码阅读已经成为图书馆的新服务。
+请关注公众号文章的数据来源，因为不少数字是编造的。
+登录后评论功能才会开启。
+文明上网是每个网民的责任。
+您的浏览器不支持这种语法时，可以改用转译器。
+我们使用 Cookie 保存登录状态，以改善用户体验。
+上一章：我们介绍了线性回归的原理，本章将讨论逻辑回归。
+审核：部门经理负责审批
+当前位置：北京 → 天津，预计半小时后到达。
+版权所有，是指作者对作品享有的全部权利。
+©符号表示作品受到保护。
+""".strip().split("\n"),
     "　　第二段从两个全角空格开始。",
     "👨\u200d👩\u200d👧 می\u200cخواهم",
 ]
