@@ -161,6 +161,31 @@ def test_han_share_checks_only_rows_labelled_chinese():
     assert reasons(BasicRules(), [EN, EN, ZH], language=["zh", None, "zh"]) == ["few_han_chars", None, None]
 
 
+def test_han_share_ignores_white_space():
+    assert reasons(BasicRules(), [ZH.replace("\n", " " * 200)], language="zh") == [None]
+
+
+def test_a_text_of_few_lines_is_not_condemned_by_one():
+    paragraphs = [text.replace("\n", " ") for text in (EN, ZH)]
+    texts = [f"{text[:-1]}…" for text in paragraphs] + [f"- {text}" for text in paragraphs]
+    assert reasons(GopherQuality(), texts) == ["ellipsis_lines"] * 2 + ["bullet_lines"] * 2
+    teasers, bullets = EN.replace(".", "…"), each("- the {0} and {0}\n", 20)
+    found = reasons(GopherQuality(line_count_floor=8), [*texts, teasers, bullets])
+    assert found == [None] * 4 + ["ellipsis_lines", "bullet_lines"]
+
+
+def test_clauses_count_as_sentences_but_labels_and_statements_do_not():
+    prose = [
+        "有下列情形之一的，责令改正：\n" + "".join(f"（{n}）{han(12, n)}；\n" for n in range(9)) + "其他情形。",
+        "It is an offence if one:\n" + each("(a) fails to keep a {0};\n(b) sells a {0}; or\n", 5) + "(c) lies.",
+        "The inspector may enter the premises at any reasonable hour and ask for the following:\nBooks\nKeys",
+        "".join(f"{han(20, n)}，{han(20, n + 9)}\n" for n in range(5)),
+    ]
+    others = ["电话：\n地址：\n" * 9, f"{han(8)}，{han(8)}\n" * 9, each("{} = 1;\n", 20)]
+    step = FinewebQuality(min_punctuated_lines=None, min_sentence_chars=0.5, max_short_lines=None)
+    assert reasons(step, prose + others) == [None] * 4 + ["few_sentence_chars"] * 3
+
+
 def test_a_drop_states_its_value_and_the_limit_of_its_language():
     drops = FinewebQuality()(batch_of([EN.replace(".", "", 4), ZH])).drop
     (drop,) = [drop for drop in drops if drop.reason == "few_punctuated_lines"]

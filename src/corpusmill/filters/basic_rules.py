@@ -49,7 +49,7 @@ class BasicRules(ProseFilter):
     max_spam_per_word: Ratio = 0.01
     """Most occurrences of them per word."""
     min_han_chars: Share = 0.3
-    """Share of characters that are Han, in rows whose `language` is zh."""
+    """Share of characters, white space aside, that are Han, in rows whose `language` is zh."""
 
     @model_validator(mode="before")
     @classmethod
@@ -81,5 +81,5 @@ class BasicRules(ProseFilter):
         often = spam > self.limit("max_spam_phrases", whole)
         yield self.rule("spam", share(spam, whole.words), "max_spam_per_word", whole, often)
 
-        han = share(text.count(HAN), text.chars)
+        han = share(text.count(HAN), text.length())
         yield self.rule("few_han_chars", han, "min_han_chars", whole, equals(batch["language"], "zh"))

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
-from pydantic import field_validator
+from pydantic import PositiveInt, field_validator
 
 from corpusmill.filters.prose_rules import Count, ProseFilter, Ratio, Share, equals, share
 from corpusmill.step import Batch, Drop
@@ -40,6 +40,8 @@ class GopherQuality(ProseFilter):
     """Share of lines that start with `•` or `-`."""
     max_ellipsis_lines: Share = 0.3
     """Share of lines that end in an ellipsis."""
+    line_count_floor: PositiveInt = 1
+    """For those two shares a text counts as at least this many lines, so that one line cannot condemn it."""
     min_letter_words: Share = 0.8
     """Share of words that have a letter. Each punctuation mark counts as a word without one."""
     zh_min_letter_words: Share = 0.6
@@ -74,7 +76,7 @@ class GopherQuality(ProseFilter):
         yield self.rule("hashes", share(text.count(HASH), words), "max_hashes_per_word", whole)
         yield self.rule("ellipses", share(text.count(ELLIPSIS), words), "max_ellipses_per_word", whole)
 
-        lines = text.total(text.lines["breaks"]) + 1  # Blank lines count.
+        lines = np.maximum(text.total(text.lines["breaks"]) + 1, self.line_count_floor)  # Blank lines count.
         yield self.rule("bullet_lines", share(text.total(_bullet_lines(text)), lines), "max_bullet_lines", whole)
         cut_lines = text.total(text.ends_with(ELLIPSIS))
         yield self.rule("ellipsis_lines", share(cut_lines, lines), "max_ellipsis_lines", whole)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -103,6 +103,10 @@ class Segments:
         last = self.tokens[self.lines["end_token"] - 1].astype(np.uint8) % KINDS
         return np.logical_or.reduce([last == kind for kind in kinds])
 
+    def has_mark(self, marks: str, among: Mask, last: int | None = None) -> Mask:
+        """Which of the lines `among` have one of these punctuation marks, anywhere or in their `last` tokens."""
+        return _holds(self.tokens, self.lines, among, _tokens_of(marks), last or len(self.tokens))
+
     @property
     def has_unspaced_sentence(self) -> Mask:
         """Lines whose end says little: Chinese paragraphs end in quotes and bylines; Thai has no end mark."""
@@ -172,6 +176,11 @@ def segment(texts: pa.Array) -> Segments:
     return Segments(data, tokens[:token_count], lines[: bounds[-1]], bounds)
 
 
+@cache
+def _tokens_of(marks: str) -> Tokens:
+    return segment(pa.array(list(marks))).tokens
+
+
 def _running_total(values: NDArray[Any]) -> Counts:
     running = np.zeros(len(values) + 1, np.int64)
     np.cumsum(values, out=running[1:])
@@ -213,6 +222,17 @@ def _split(data: Bytes, offsets: Offsets, classes: Classes, tokens: Tokens, line
             line_count += 1
         bounds[row + 1] = line_count
     return token_count
+
+
+@kernel
+def _holds(tokens: Tokens, lines: Lines, among: Mask, wanted: Tokens, last: int) -> Mask:
+    found = np.zeros(len(lines), np.bool_)
+    for number in np.flatnonzero(among):
+        end = lines[number]["end_token"]
+        for at in range(max(lines[number]["first_token"], end - last), end):
+            for token in wanted:
+                found[number] |= tokens[at] == token
+    return found
 
 
 @kernel

@@ -28,7 +28,9 @@ steps:
     max_duplicate_10grams: 0.4
   - type: gopher_quality
     spare_technical: true
+    line_count_floor: 8
     min_letter_words: 0.5
+    min_stop_words: 1
   - type: fineweb_quality
     spare_technical: true
     min_punctuated_lines: null
