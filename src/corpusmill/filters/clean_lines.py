@@ -9,20 +9,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from corpusmill.filters import boilerplate
 from corpusmill.filters.kinds import is_prose
 from corpusmill.filters.lines import Flags, Lines
-from corpusmill.filters.phrases import matches, searchable
 from corpusmill.schema import STRING
 from corpusmill.step import Batch, Drop, Step, Verdict
+from corpusmill.text import boilerplate
 from corpusmill.text.kernel import kernel
+from corpusmill.text.phrases import matches, searchable
 from corpusmill.text.utf8 import Offsets
 
 if TYPE_CHECKING:
     import polars as pl
 
 # The longest line, in bytes, that each kind of pattern may remove. A longer one has more to say.
-_MAX_NOTICE = 700
 _MAX_SHAPE = 240
 _MAX_CONTROLS = 120
 _MAX_ENTRY = 30
@@ -73,7 +72,7 @@ def find_boilerplate(lines: Lines) -> Flags:
 
     short = sizes <= _MAX_ENTRY
     certain = (
-        found(boilerplate.NOTICES, sizes <= _MAX_NOTICE)
+        found(boilerplate.NOTICES, sizes <= boilerplate.MAX_NOTICE)
         | found(boilerplate.LABELLED, sizes <= _MAX_SHAPE)
         | found(boilerplate.CONTROLS, sizes <= _MAX_CONTROLS)
         | found(boilerplate.SEPARATOR, short, whole)

@@ -1,7 +1,7 @@
 """What pages say in place of their content. Each pattern is matched against one sentence."""
 
-from corpusmill.filters.boilerplate import USES_COOKIES
-from corpusmill.filters.phrases import alternatives
+from corpusmill.text.boilerplate import USES_COOKIES
+from corpusmill.text.phrases import alternatives
 
 _APOLOGY = alternatives("""
     oops|whoops|(?:we're |we are )?sorry|error|warning|unfortunately|but|(?:it )?looks like|it seems

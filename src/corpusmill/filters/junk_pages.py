@@ -11,9 +11,9 @@ from pydantic import Field
 
 from corpusmill.filters.garbled import count_damage
 from corpusmill.filters.junk_notices import ANY_NOTICE, NOTICES, SMALL_TALK
-from corpusmill.filters.phrases import matches, searchable
 from corpusmill.filters.prose_rules import sparing_code
 from corpusmill.step import Batch, Drop, Step, Verdict
+from corpusmill.text.phrases import matches, searchable
 from corpusmill.text.utf8 import utf8_buffers
 
 #: A longer page is more than a notice, whatever it says.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from functools import cache
 from textwrap import dedent
 from typing import TYPE_CHECKING
@@ -28,7 +29,9 @@ _FORMS = """
 钮鈕 链鏈 错錯 键鍵 长長 门門 闭閉 问問 间間 闻聞 闽閩 阅閱閲 陕陝 隐隱 页頁 顶頂 须須 频頻 题題 馈饋 马馬
 验驗 鲁魯
 """
-_EITHER_SCRIPT = {ord(forms[0]): f"[{forms}]" for forms in _FORMS.split()}
+_ASCII_BOUNDARY = r"(?-u:\b)"
+_EITHER_FORM = {ord(forms[0]): forms for forms in [*_FORMS.split(), "'’"]}
+_CLASS_OR_CHARACTER = re.compile(r"\[(?:\\.|[^\]\\])*\]|\\?.")
 
 
 def alternatives(patterns: str) -> str:
@@ -50,7 +53,23 @@ def matches(texts: pl.Series, pattern: str) -> NDArray[np.bool_]:
 
 
 @cache
+def matcher(pattern: str) -> Callable[[bytes], object]:
+    """Like `matches`, for a few lines at a time: a call to Polars costs as much as a hundred of these."""
+    import re2
+
+    patterns = re2.Set.SearchSet()  # A set builds no match object.
+    patterns.Add(_widened(pattern).replace(_ASCII_BOUNDARY, r"\b").encode())
+    patterns.Compile()
+    return lambda line: patterns.Match(line.lower())
+
+
+@cache
 def _widened(pattern: str) -> str:
     # Unicode's \b would put the search on a far slower engine, and its \d makes a far larger one.
-    plain = pattern.replace(r"\b", r"(?-u:\b)").replace(r"\d", "[0-9]").replace("'", "['’]")
-    return plain.translate(_EITHER_SCRIPT)
+    plain = pattern.replace(r"\b", _ASCII_BOUNDARY)
+    return _CLASS_OR_CHARACTER.sub(_widen, plain)
+
+
+def _widen(found: re.Match[str]) -> str:
+    wide = found[0].replace(r"\d", "0-9").translate(_EITHER_FORM)
+    return wide if wide == found[0] or wide.startswith("[") else f"[{wide}]"

@@ -1,6 +1,9 @@
 """What boilerplate lines say, in English and Chinese. No pattern is about one particular site."""
 
-from corpusmill.filters.phrases import alternatives
+from corpusmill.text.phrases import alternatives
+
+#: The longest line, in bytes, that can be a notice. A longer one has more to say.
+MAX_NOTICE = 700
 
 _NETWORK = alternatives("""
     facebook|twitter|x|linkedin|pinterest|reddit|whatsapp|telegram|instagram|youtube|tumblr|tiktok|e-?mail
@@ -168,6 +171,7 @@ NOTICES = "^[(（【\\[]?" + alternatives(rf"""
         [ ](?:here|in this (?:article|post|blog|column|piece|commentary|op-ed|publication))[^.]*
         (?:not necessarily|those of the author)
     (?:disclosure: )?this (?:post|article|page) (?:may )?contains? affiliate links
+    affiliate (?:disclaimer|disclosure):|like this (?:article|post)\? (?:subscribe|share|sign up)\b
     this material may not be published, broadcast
     (?:免责|版权|广告)声明\s*[:：】\]]\s*[^。]*(?:{_THIS_TEXT}|转载|仅供参考|{_DISCLAIMS})
     (?:[^。，：:]*[^。，：:表布出的了])?声明\s*[:：】\]]\s*[^。]*(?:{_THIS_TEXT}|本[^。，]*稿件|转载此文).*
@@ -177,10 +181,11 @@ NOTICES = "^[(（【\\[]?" + alternatives(rf"""
     如有侵权[，,\s]*请(?:及时|立即|直接|尽快)?(?:与|联系|告知|通知|来信|私信|留言)
         (?:[^。，]*(?:删除|我们|本[站网]|小编)|[^。]*我们[^。]*删除|[。！]?$)
     (?:如需)?转载请(?:务必)?(?:注明|联系|保留)[^。，]*(?:，\s*(?:谢谢|否则|违者|并|未经|本文|原文)[^。]*)?。?$
-    未经(?:书面|本[站网][^。，]*)?(?:授权|许可|允许)[，,\s]*(?:不得|禁止|严禁|请勿)转载
+    (?:[^。，]*(?:专稿|原创(?:内容|文章)?|版权所有)[，,]\s*)?未经(?:书面|本[站网][^。，]*)?(?:授权|许可|允许)[，,\s]*(?:不得|禁止|严禁|请勿)转载
         (?:[、或和及本:：][^。，]*)?(?:[，,\s]*(?:违者|否则|如需)[^。]*)?[。！!)）】\]]*$
     (?:更多[^。，！]*[，！])?(?:请|欢迎)?(?:使?用|打开)?(?:微信|手机)?{_SCAN}[，,\s]*(?:即可|[在用]手机上?)?
         (?:关注|分享|打开|查看|阅读|添加|下载)(?:[^。，]*{_OUR_CHANNEL})?{_PROMPT_END}
+    (?:[^。，]*[，,])?点(?:个|击|一下)?[【“「]在看[】”」][^。]*$
     (?:请?用)?微信扫(?:一扫|描二维码)$
     (?:更多[^。，]*[，,]?\s*)?(?:欢迎|敬请|请)(?:扫码)?关注[^。]*(?:公众号|官方微[信博])[a-z\d_]*{_PROMPT_END}
     (?:文明上网[^。，]*[，,\s]+)?请?先?登[录入]后?(?:才能|才可以?|即可|方可|再)?(?:发表|参与|进行)?
