@@ -8,18 +8,20 @@ from corpusmill.errors import CorpusmillError, RunError, UsageError
 if TYPE_CHECKING:
     from corpusmill.api import Result, recipes, run, steps
     from corpusmill.engine.progress import Progress
+    from corpusmill.extract.page import Page, extract_page
     from corpusmill.recipe.load import load_recipe
     from corpusmill.recipe.model import Recipe
     from corpusmill.report.explain import explain
     from corpusmill.step import Batch, Drop, Step, Verdict
 
-__all__ = ["Batch", "CorpusmillError", "Drop", "Progress", "Recipe", "Result", "RunError", "Step", "UsageError",
-           "Verdict", "explain", "load_recipe", "recipes", "run", "steps"]  # fmt: skip
+__all__ = ["Batch", "CorpusmillError", "Drop", "Page", "Progress", "Recipe", "Result", "RunError", "Step", "UsageError",
+           "Verdict", "explain", "extract_page", "load_recipe", "recipes", "run", "steps"]  # fmt: skip
 
 # Imported on first use, so that `--help` and a worker's start stay quick.
 _HOMES = {
     "api": ("Result", "recipes", "run", "steps"),
     "engine.progress": ("Progress",),
+    "extract.page": ("Page", "extract_page"),
     "recipe.load": ("load_recipe",),
     "recipe.model": ("Recipe",),
     "report.explain": ("explain",),

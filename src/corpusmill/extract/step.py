@@ -1,60 +1,96 @@
-"""The `extract` step: the main text of each page."""
+"""The `extract` step. It imports the extractor late, since checking a recipe does not need it."""
 
 from collections.abc import Mapping, Sequence
-from typing import ClassVar, Literal
+from pathlib import Path
+from typing import Any, ClassVar, Literal, Self
 
+import numpy as np
+import orjson
 import pyarrow as pa
-import pyarrow.compute as pc
-from pydantic import Field
+from pydantic import Field, model_validator
 
+from corpusmill.errors import UsageError
 from corpusmill.schema import STRING
 from corpusmill.step import Batch, Drop, Step, Verdict, require_extra
+from corpusmill.text.utf8 import utf8_buffers
+
+SHIPPED_MODEL = Path(__file__).with_name("model.npz")
+_COLUMNS = ("text", "title", "date", "declared_language", "license_url", "robots", "tdm_reservation")
 
 
 class Extract(Step):
-    """Turn HTML pages into their main text. Rows that already have text pass through."""
+    """Turn HTML pages into their main text and metadata. Rows that already have text pass through."""
 
-    engine: Literal["resiliparse", "trafilatura"] = "resiliparse"
+    engine: Literal["corpusmill", "resiliparse", "trafilatura"] = "corpusmill"
+    """The other two need their extras."""
+    format: Literal["text", "markdown"] = "text"
+    """Markdown marks headings, code and quotations."""
     min_characters: int = Field(1, ge=1)
     """Drop a page with less text than this."""
+    model: str | None = None
+    """A model file to use instead of the shipped one."""
+    favor_precision: bool = True
+    """For trafilatura: prefer less text to doubtful text, as FineWeb does."""
 
-    reads: ClassVar[Sequence[str]] = ("html", "charset", "text")
-    writes: ClassVar[Mapping[str, pa.DataType]] = {"text": STRING}
+    reads: ClassVar[Sequence[str]] = ("html", "charset", "text", "url", "meta")
+    writes: ClassVar[Mapping[str, pa.DataType]] = dict.fromkeys(_COLUMNS, STRING)
+
+    @model_validator(mode="after")
+    def _fits_the_engine(self) -> Self:
+        if self.engine == "resiliparse" and self.format == "markdown":
+            raise ValueError("resiliparse writes no Markdown. Choose another engine")
+        return self
 
     def check(self) -> None:
-        require_extra(self.engine, self.engine)
+        if self.engine != "corpusmill":
+            require_extra(self.engine, self.engine)
+        if self.model:
+            from corpusmill.extract.model import load_model
+
+            try:
+                load_model(Path(self.model))
+            except (OSError, ValueError, KeyError, TypeError) as error:
+                raise UsageError(f"{self.model} is not an extractor model ({error}).") from None
+
+    def side_files(self) -> Sequence[str]:
+        return [self.model] if self.model else []
+
+    def load(self) -> None:
+        self._extract(memoryview(b"<p>One page loads every kernel."), None, None)
 
     def __call__(self, batch: Batch) -> Verdict:
-        pages = zip(batch["html"].to_pylist(), batch["charset"].to_pylist(), strict=True)
-        texts = pa.array([None if html is None else self._extract(html, charset) for html, charset in pages], STRING)
-        length = pc.utf8_length(texts).to_numpy(zero_copy_only=False)
-        return Verdict(
-            {"text": pc.coalesce(texts, batch["text"])},
-            [Drop("no_main_text", length < self.min_characters, length, self.min_characters)],
-        )
+        from corpusmill.extract.layout import Unreadable
 
-    def _extract(self, html: bytes, charset: str | None) -> str:
-        import turbohtml
+        data, offsets = utf8_buffers(batch["html"])
+        rows = pa.record_batch({name: batch[name] for name in ("charset", "url", "meta", *_COLUMNS)}).to_pylist()
+        refused: dict[str, np.ndarray] = {}
+        for number, row in enumerate(rows):
+            if row["text"] is not None:
+                continue
+            try:
+                row |= self._extract(data.data[offsets[number] : offsets[number + 1]], row["charset"], row["url"])
+                _add_headers(row)
+                if len(row["text"]) < self.min_characters:
+                    raise Unreadable("no_main_text", len(row["text"]), self.min_characters)
+            except Unreadable as error:
+                refused.setdefault(error.reason, np.full((2, len(rows)), np.nan))[:, number] = error.value, error.limit
+        drops = [Drop(reason, ~np.isnan(value), value, limit) for reason, (value, limit) in refused.items()]
+        return Verdict({name: [row[name] for row in rows] for name in _COLUMNS}, drops)
 
-        page = (
-            turbohtml.parse(html, encoding=_known(charset), detect_encoding=True, positions=False)
-            .remove("script,style,svg")
-            .serialize()
-        )
-        if self.engine == "trafilatura":
-            import trafilatura
+    def _extract(self, html: memoryview, charset: str | None, url: str | None) -> dict[str, Any]:
+        from corpusmill.extract import layout, metadata, model, page, peers
 
-            return trafilatura.extract(page, include_comments=False, favor_precision=True) or ""
-        from resiliparse.extract.html2text import extract_plain_text
-
-        return extract_plain_text(page, main_content=True, alt_texts=False).strip()
+        laid_out, markdown = layout.lay_out(html, charset), self.format == "markdown"
+        if self.engine == "corpusmill":
+            text = page.main_text(laid_out, markdown, Path(self.model) if self.model else SHIPPED_MODEL)
+        else:
+            model.tokens_of(laid_out)  # It finds the headline, under which the date may stand.
+            text = peers.peer_text(self.engine, html.tobytes(), charset, laid_out, markdown, self.favor_precision)
+        return {"text": text, **metadata.read_metadata(laid_out, url)}
 
 
-def _known(label: str | None) -> str | None:
-    """Browsers ignore a label that they do not know."""
-    import turbohtml
-
-    try:
-        return label and turbohtml.parse(b"", encoding=label).encoding
-    except LookupError:
-        return None
+def _add_headers(row: dict[str, Any]) -> None:
+    """Join the HTTP headers' opt-outs to the page's. By the TDM protocol, the page overrules the header."""
+    headers = orjson.loads(row["meta"])
+    row["robots"] = "\n".join(filter(None, [*headers.get("x_robots_tag", ()), row["robots"]])) or None
+    row["tdm_reservation"] = row["tdm_reservation"] or headers.get("tdm_reservation")

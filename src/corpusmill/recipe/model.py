@@ -118,7 +118,8 @@ class Recipe:
             for name in names:
                 if name not in columns or (name in PAGE and not step.needs_pages):
                     raise UsageError(
-                        f'it reads "{name}", but no earlier step writes it. {choices(name, columns.keys() - PAGE.keys())} '
+                        f'it reads "{name}", but no earlier step writes it. '
+                        f"{choices(name, columns.keys() - PAGE.keys())} "
                         f"A field of the source's own is meta->>'{name}'."
                     )
                 reads.add(name)

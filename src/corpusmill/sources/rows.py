@@ -11,7 +11,7 @@ import pyarrow as pa
 from corpusmill.schema import MAX_DOCUMENT_BYTES, RECORD
 from corpusmill.step import Chunk
 
-CHUNK_BYTES = 2 << 20
+CHUNK_BYTES = 6 << 20
 CHUNK_ROWS = 4096
 MAX_SENTENCES = 10
 

@@ -1,0 +1,269 @@
+"""Joins decoded runs into blocks of text, as a browser lays them out: a paragraph, line, cell or code listing."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpusmill.extract import names as n
+from corpusmill.extract.lexer import find
+from corpusmill.extract.names import name
+from corpusmill.extract.scanner import BLOCK_BREAK, LINE_BREAK, RUN_MARK, SIBLING_TAGS, Runs
+from corpusmill.extract.signals import class_flags
+from corpusmill.extract.tree import Nodes
+from corpusmill.text.chars import DIGIT, FOLDED, LETTER, PUNCTUATION, SPACE, UNSPACED, UPPER, CharTable, char_info
+from corpusmill.text.kernel import borrowing_kernel, inline_kernel, kernel
+from corpusmill.text.utf8 import Bytes, Offsets, decode
+
+Blocks = NDArray[Any]
+
+#: Stands on both sides of inline code in a block's text.
+CODE_MARK = 2
+BLOCK = np.dtype(
+    [
+        (field, "i4")
+        for field in (
+            "start", "stop",  # Its text.
+            "node",  # The deepest element that holds all of it.
+            "box",  # The block element that holds it.
+            "line",  # 1 if only a `<br>` parts it from the block before.
+            "nodes_before", "media", "controls",  # What lies between it and the block before.
+            "runs", "links", "formulas", "leading_link",
+            "characters", "linked", "strong", "emphasised", "code", "digits", "capitals", "commas", "stops", "marks",
+            "first", "last",  # Its first and last character, folded.
+        )
+    ]
+    # Filled in when its words are read.
+    + [("units", "i4"), ("size", "f4"), ("title_match", "f4"), ("description_match", "f4"), ("digest", "u8")]
+    + [("topic_match", "f4"), ("trails_off", "i4")],
+    align=True,
+)  # fmt: skip
+
+_BUTTON, _SCRIPT = name("button"), name("script")
+_NEWLINE, _BLANK, _CARET, _SMALL_A, _SMALL_Z = b"\n ^az"
+_FIXED_SPACE, _DELETE = 0xA0, 0x7F
+_NO_SPACE, _SPACE, _SOFT_SPACE = range(3)
+
+
+@kernel
+def run_bounds(text: Bytes, count: int) -> Offsets:
+    """Run i is `text[bounds[i] + 1 : bounds[i + 1]]`."""
+    bounds = np.empty(count + 1, np.int64)
+    at = -1
+    for run in range(count):
+        bounds[run] = at = find(text, RUN_MARK, at + 1, len(text))
+    bounds[count] = len(text)
+    return bounds
+
+
+@kernel
+def cut_blocks(
+    html: Bytes, nodes: Nodes, runs: Runs, text: Bytes, bounds: Offsets, table: CharTable
+) -> tuple[Blocks, Bytes]:
+    """The blocks and their text. Each node learns which blocks it holds."""
+    shown = _shown_runs(html, nodes, runs)
+    blocks = np.zeros(len(runs) + 1, BLOCK)
+    out = np.empty(len(text) + 4 * len(runs) + 1, np.uint8)
+    count = size = last_info = nodes_seen = 0
+    space, gap, in_code = _NO_SPACE, BLOCK_BREAK, False
+    last_node = 0
+    for index in range(len(runs)):
+        run, block = runs[index], blocks[count]
+        gap = max(gap, run.gap)
+        within = nodes[run.node].within
+        if not shown[index] or (
+            run.linked and within & n.HEADING and _is_anchor_sign(text, bounds[index] + 1, bounds[index + 1])
+        ):
+            continue
+        listing = _outermost(nodes, run.node, n.PRE)
+        code = (within & n.CODE) != 0 and not listing
+        if in_code and (gap >= LINE_BREAK or not code):
+            out[size], size, in_code = CODE_MARK, size + 1, False
+        if gap >= LINE_BREAK and listing and listing == block.box:
+            if gap == LINE_BREAK or (size > block.start and out[size - 1] != _NEWLINE):
+                out[size], size = _NEWLINE, size + 1
+        elif gap >= LINE_BREAK:
+            if block.characters:
+                block.stop, count = size, count + 1
+                block = blocks[count]
+                block.line = gap == LINE_BREAK
+            else:
+                size = block.start
+                block.line &= gap == LINE_BREAK
+            block.start, block.box = size, listing or nodes[run.node].box
+            space = last_info = 0
+        if not block.characters:
+            block.nodes_before += run.nodes_before - nodes_seen
+            block.media += run.media
+            block.controls += run.controls
+        nodes_seen = run.nodes_before
+
+        at, stop, characters, first = bounds[index] + 1, bounds[index + 1], 0, True
+        digits = capitals = 0
+        while at < stop:
+            character, after = decode(text, at)
+            info = char_info(table, character)
+            if info & SPACE:
+                if listing or (code and character == _FIXED_SPACE and not last_info):  # Indentation.
+                    out[size], size = character if character in (9, 10) else _BLANK, size + 1
+                else:
+                    space = max(space, _SOFT_SPACE if character == _NEWLINE else _SPACE)
+            elif not _is_invisible(character):
+                if first and not listing:
+                    is_styled = run.node != last_node and nodes[max(run.node, last_node)].labels[0, 1] > 0
+                    if (gap == SIBLING_TAGS or is_styled) and not code and _words_meet(last_info, info):
+                        space = max(space, _SPACE)
+                    rises = within & n.RAISED and not nodes[last_node].within & n.RAISED
+                    if rises and last_info and not space and _is_power(stop - at, info):
+                        out[size], size = _CARET, size + 1
+                # A line that the source wraps is no gap in Chinese.
+                if info & PUNCTUATION and (character >= 0x3000 or character in (0x2014, 0x201C, 0x201D, 0x2026)):
+                    info |= UNSPACED
+                if space and last_info and not (space == _SOFT_SPACE and _both_unspaced(last_info, info)):
+                    out[size], size = _BLANK, size + 1
+                if code and not in_code:
+                    out[size], size, in_code = CODE_MARK, size + 1, True
+                for byte in range(np.uint64(at), np.uint64(after)):
+                    out[np.uint64(size)] = text[byte]
+                    size += 1
+                if info & PUNCTUATION:
+                    _count_mark(block, info & FOLDED)
+                if not last_info:
+                    block.first = info & FOLDED
+                digits += (info & DIGIT) != 0
+                capitals += (info & UPPER) != 0
+                characters += 1
+                space, first, last_info = _NO_SPACE, False, info
+                # The rest of a plain word needs none of the above.
+                while after < stop and _SMALL_A <= text[np.uint64(after)] <= _SMALL_Z:
+                    out[np.uint64(size)] = text[np.uint64(after)]
+                    last_info = LETTER | text[np.uint64(after)]
+                    size, after, characters = size + 1, after + 1, characters + 1
+            at = after
+        gap = 0
+        if characters:
+            block.node = _common_ancestor(nodes, block.node, run.node) if block.characters else run.node
+            block.links += run.linked
+            block.leading_link |= run.linked and not block.characters
+            block.runs += 1
+            block.formulas += run.kind != n.TEXT
+            block.characters += characters
+            block.linked += characters * run.linked
+            block.strong += characters * ((within & n.STRONG) != 0)
+            block.emphasised += characters * ((within & n.EMPHASIS) != 0)
+            block.code += characters * code
+            block.digits += digits
+            block.capitals += capitals
+            block.last, last_node = last_info & FOLDED, run.node
+    if in_code:
+        out[size], size = CODE_MARK, size + 1
+    blocks[count].stop = size
+    blocks = blocks[: count + (blocks[count].characters > 0)]
+    record_ranges(nodes, blocks)
+    return blocks, out[:size]
+
+
+@kernel
+def _shown_runs(html: Bytes, nodes: Nodes, runs: Runs) -> NDArray[np.bool_]:
+    """Leaves out what no reader sees as text, and keeps one form of each formula."""
+    has_text, has_blocks = np.zeros(len(nodes), np.bool_), np.zeros(len(nodes), np.bool_)
+    tex_sources = formulas = 0
+    for run in runs:
+        has_text[run.node] |= run.kind < n.TITLE
+        formulas += run.kind in (n.FORMULA, n.DISPLAY_FORMULA)
+        tex_sources += run.kind in (n.FORMULA, n.DISPLAY_FORMULA) and nodes[run.node].tag == _SCRIPT
+    for index in range(len(nodes) - 1, 0, -1):
+        has_text[nodes[index].parent] |= has_text[index]
+        has_blocks[nodes[index].parent] |= has_blocks[index] or nodes[index].box == index
+    for index in range(1, len(nodes)):
+        node = nodes[index]
+        if has_text[index]:
+            node.flags |= class_flags(html, node.labels[0, 0], node.labels[0, 1])
+            if node.tag == _BUTTON and node.within & n.PRE:
+                node.flags |= n.UNREAD
+            # A hidden block with a name may be a tab or an answer, which a click reveals.
+            is_named = node.labels[0, 1] + node.labels[1, 1] + node.labels[2, 1] > 0
+            if node.flags & n.HIDDEN and not (is_named and (node.flags & n.BLOCK or has_blocks[index])):
+                node.flags = node.flags & ~n.HIDDEN | n.UNREAD
+            node.within = node.flags | nodes[node.parent].within
+    shown = np.zeros(len(runs), np.bool_)
+    for index, run in enumerate(runs):
+        within = nodes[run.node].within
+        if run.kind == n.TEXT:
+            shown[index] = not within & (n.UNREAD | (n.RENDERED_MATH if formulas else 0))
+        elif run.kind < n.TITLE:
+            shown[index] = not (within & n.RENDERED_MATH and tex_sources and nodes[run.node].tag != _SCRIPT)
+    return shown
+
+
+@borrowing_kernel
+def record_ranges(nodes: Nodes, blocks: Blocks) -> None:
+    """Tell each node which blocks it holds."""
+    for node in nodes:
+        node.first = node.stop = 0
+    for index, block in enumerate(blocks):
+        block.node = max(block.node, block.box)
+        node = nodes[block.node]
+        node.first, node.stop = node.first if node.stop else index, index + 1
+    for index in range(len(nodes) - 1, 0, -1):
+        node, parent = nodes[index], nodes[nodes[index].parent]
+        if node.stop:
+            parent.first = min(parent.first, node.first) if parent.stop else node.first
+            parent.stop = max(parent.stop, node.stop)
+
+
+@inline_kernel
+def _outermost(nodes: Nodes, node: int, flag: int) -> int:
+    """The outermost element with this flag around a node, or 0."""
+    found = 0
+    while nodes[node].within & flag:
+        found, node = node, nodes[node].parent
+    return found
+
+
+@inline_kernel
+def _common_ancestor(nodes: Nodes, one: int, other: int) -> int:
+    while one != other:
+        one, other = min(one, other), nodes[max(one, other)].parent
+    return one
+
+
+@inline_kernel
+def _is_anchor_sign(text: Bytes, start: int, stop: int) -> bool:
+    if not 0 < stop - start <= 2:
+        return False
+    character, after = decode(text, start)
+    return after == stop and character in (ord("#"), ord("¶"), ord("§"))
+
+
+@inline_kernel
+def _is_invisible(character: int) -> bool:
+    """Controls, soft hyphens, zero-width spaces and private-use icons. C1 controls stay: they give mojibake away."""
+    return character < 0x20 or (
+        character >= _DELETE and (character in (_DELETE, 0xAD, 0x200B, 0xFEFF) or 0xE000 <= character <= 0xF8FF)
+    )
+
+
+@inline_kernel
+def _both_unspaced(before: int, after: int) -> bool:
+    return bool(before & after & UNSPACED and (before | after) & LETTER)
+
+
+@inline_kernel
+def _words_meet(before: int, after: int) -> bool:
+    """In `<span>Price</span><span>Total</span>`, a style sheet parts the words."""
+    lower_before = before & (LETTER | DIGIT) and not before & (UNSPACED | UPPER)
+    return bool(lower_before and after & (UPPER | (0 if before & DIGIT else DIGIT)))
+
+
+@inline_kernel
+def _is_power(length: int, info: int) -> bool:
+    """Whether raised text is an exponent, and not a note in brackets, a trade mark or the `st` of 1st."""
+    return bool(info & DIGIT) or info & FOLDED in (0x2D, 0x2B, 0x2212) or (bool(info & LETTER) and length == 1)
+
+
+@inline_kernel
+def _count_mark(block: Any, mark: int) -> None:
+    block.marks += 1
+    block.commas += mark in (0x2C, 0x3B, 0x3001)
+    block.stops += mark in (0x2E, 0x21, 0x3F, 0x3002)

@@ -1,0 +1,111 @@
+"""From a page's bytes to its tree, its blocks of text and what it says about itself."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import turbohtml
+
+from corpusmill.extract import names as n
+from corpusmill.extract.blocks import CODE_MARK, Blocks, cut_blocks, run_bounds
+from corpusmill.extract.scanner import RUN, RUN_MARK, Runs, scan
+from corpusmill.extract.tree import NODE, Nodes
+from corpusmill.schema import MAX_DOCUMENT_BYTES
+from corpusmill.text.chars import char_table
+from corpusmill.text.utf8 import Bytes
+
+MAX_ELEMENTS = 200_000
+#: Text with a larger share of control characters is binary data. Random bytes have a tenth.
+_MAX_CONTROL_SHARE = 0.03
+_WIDE_BOMS = (b"\xff\xfe", b"\xfe\xff")
+
+
+class Unreadable(ValueError):
+    """The page is past a limit, or is no page."""
+
+    def __init__(self, reason: str, value: float, limit: float) -> None:
+        super().__init__(f"{reason}: {value:g}, and the limit is {limit:g}")
+        self.reason, self.value, self.limit = reason, value, limit
+
+
+@dataclass(frozen=True)
+class Layout:
+    html: Bytes
+    nodes: Nodes
+    blocks: Blocks
+    text: Bytes
+    #: By kind of run, what the page declares.
+    signals: dict[int, list[str]]
+    most_attributes: int
+
+    def signal(self, kind: int) -> str:
+        return self.signals.get(kind, [""])[0]
+
+    def block_text(self, index: int) -> str:
+        block = self.blocks[index]
+        return self.text[block["start"] : block["stop"]].tobytes().decode().replace(chr(CODE_MARK), "")
+
+
+def lay_out(body: bytes | memoryview, charset: str | None) -> Layout:
+    charset = known_charset(charset)
+    if body[:2] in _WIDE_BOMS or (charset or "").startswith(("UTF-16", "ISO-2022")):
+        body, charset = parse(bytes(body), charset).encode(), "UTF-8"  # Their markup is not in plain ASCII bytes.
+    if len(body) > MAX_DOCUMENT_BYTES:
+        raise Unreadable("too_large", len(body), MAX_DOCUMENT_BYTES)
+    html = np.frombuffer(body, np.uint8)
+    html.flags.writeable = False
+    nodes, runs, scanned, controls, most_attributes = _scanned(html)
+    if controls > _MAX_CONTROL_SHARE * len(scanned) + 8:
+        raise Unreadable("binary_data", round(controls / len(scanned), 3), _MAX_CONTROL_SHARE)
+    kinds = runs["kind"]
+    special = [(run, kinds.item(run)) for run in kinds.nonzero()[0].tolist()]
+    formulas = [(run, kind) for run, kind in special if kind < n.TITLE]
+    decoded = _with_latex(parse(scanned, charset).text, formulas).encode()
+    text = np.frombuffer(decoded, np.uint8)
+    bounds = run_bounds(text, len(runs))
+    signals: dict[int, list[str]] = {}
+    for run, kind in special:
+        value = decoded[bounds.item(run) + 1 : bounds.item(run + 1)].replace(b"\x7f", b"")
+        if kind >= n.TITLE and (words := value.decode().split()):
+            signals.setdefault(kind, []).append(" ".join(words))
+    blocks, block_text = cut_blocks(html, nodes, runs, text, bounds, char_table())
+    return Layout(html, nodes, blocks, block_text, signals, most_attributes)
+
+
+def parse(body: bytes, charset: str | None) -> turbohtml.Document:
+    """Decode and parse as a browser does: by byte order mark, HTTP label, `<meta>`, then content."""
+    return turbohtml.parse(body, encoding=charset, detect_encoding=True, positions=False)
+
+
+@lru_cache(256)
+def known_charset(label: str | None) -> str | None:
+    """The standard name for an HTTP label. Browsers ignore a label that they do not know."""
+    with suppress(LookupError):
+        return parse(b"", label).encoding if label else None
+    return None
+
+
+def _scanned(html: Bytes) -> tuple[Nodes, Runs, bytes, int, int]:
+    spans = np.empty((n.ATTRIBUTE_SLOTS, 2), np.int64)
+    # First with room for the usual page, then for the worst: an element takes at least three bytes.
+    for bytes_per_element in (30, 3):
+        room = min(len(html) // bytes_per_element, MAX_ELEMENTS) + 3
+        nodes, runs, out = np.empty(room, NODE), np.empty(2 * room, RUN), np.empty(5 * len(html) + 2 * room, np.uint8)
+        nodes[:1].view(np.uint8).fill(0)
+        node_count, run_count, size, controls, most_attributes = scan(html, nodes, runs, spans, out)
+        if node_count < len(nodes) and run_count < len(runs):
+            return nodes[:node_count], runs[:run_count], out[:size].tobytes(), controls, most_attributes
+    raise Unreadable("too_many_elements", int(np.count_nonzero(html == ord("<"))), MAX_ELEMENTS)
+
+
+def _with_latex(text: str, formulas: list[tuple[int, int]]) -> str:
+    if not formulas:
+        return text
+    from corpusmill.extract.formulas import as_latex
+
+    parts = text.split(mark := chr(RUN_MARK))
+    for run, kind in formulas:
+        if run + 1 < len(parts):
+            parts[run + 1] = as_latex(parts[run + 1], kind == n.DISPLAY_FORMULA).replace(mark, "")
+    return mark.join(parts)

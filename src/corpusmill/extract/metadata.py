@@ -1,0 +1,79 @@
+"""What a page says about itself: its title, date, language, licence and opt-outs."""
+
+import re
+from contextlib import suppress
+from datetime import date
+from urllib.parse import urljoin
+
+from corpusmill.extract import names as n
+from corpusmill.extract.layout import Layout
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_YEAR, _DAY, _MONTH = r"(?P<year>199\d|20\d\d)", r"(?P<day>\d\d?)", rf"(?P<month>{'|'.join(_MONTHS)})[a-z]*\.?"
+# Only forms whose order is certain: 01/02/2024 is left alone.
+_DATES = [
+    re.compile(rf"(?<!\d){form}(?!\d)", re.IGNORECASE | re.ASCII)
+    for form in (
+        rf"{_YEAR} ?[-/.年] ?(?P<month>\d\d?) ?[-/.月] ?{_DAY}",
+        rf"^{_YEAR}(?P<month>\d\d)(?P<day>\d\d)",
+        rf"\b{_MONTH} {_DAY}(?:st|nd|rd|th)?,? {_YEAR}",
+        rf"{_DAY}(?:st|nd|rd|th)? {_MONTH},? {_YEAR}",
+    )
+]
+_LICENSE_PATH = re.compile(r"creativecommons\.org/(?:licenses|publicdomain)/\w", re.IGNORECASE)
+_BYLINE_BLOCKS, _BYLINE_BYTES = 6, 150
+_MAX_FIELD = 1000
+
+
+def read_metadata(layout: Layout, url: str | None = None) -> dict[str, str | None]:
+    signals = layout.signals
+    licenses = signals.get(n.LICENSE, []) + list(filter(_LICENSE_PATH.search, signals.get(n.LICENSE_LINK, ())))
+    robots = signals.get(n.ROBOTS, []) + [
+        f"{n.AGENTS[kind - n.FIRST_AGENT]}: {value}"
+        for kind in signals
+        if kind >= n.FIRST_AGENT
+        for value in signals[kind]
+    ]
+    fields = {
+        "title": layout.signal(n.SOCIAL_TITLE) or layout.signal(n.TITLE),
+        "date": _published(layout),
+        "declared_language": layout.signal(n.LANGUAGE),
+        "license_url": _absolute(licenses[0], url) if licenses else None,
+        "tdm_reservation": layout.signal(n.TDM),
+    }
+    return {key: value[:_MAX_FIELD] if value else None for key, value in fields.items()} | {
+        "robots": "\n".join(robots) or None
+    }
+
+
+def _absolute(link: str, url: str | None) -> str:
+    with suppress(ValueError):  # A malformed host.
+        return urljoin(url or "", link)
+    return link
+
+
+def _published(layout: Layout) -> str | None:
+    """The declared date, or else that of the byline under the headline, or else of the first `<time>`."""
+    if found := _first_date(layout.signals.get(n.PUBLISHED, [])[:5]):
+        return found
+    blocks = layout.blocks
+    if len(blocks) and (matches := blocks["title_match"]).max() > 0.3:
+        below = range(headline := int(matches.argmax()) + 1, min(headline + _BYLINE_BLOCKS, len(blocks)))
+        lines = [layout.block_text(at) for at in below if blocks[at]["stop"] - blocks[at]["start"] < _BYLINE_BYTES]
+        if found := _first_date([line for line in lines if not line.endswith((".", "。"))]):
+            return found
+    return _first_date([layout.signal(n.OTHER_DATE)])
+
+
+def _first_date(texts: list[str]) -> str | None:
+    for text in texts:
+        for pattern in _DATES:
+            if found := pattern.search(text[:200]):
+                month = found["month"].lower()
+                with suppress(ValueError):
+                    return date(
+                        int(found["year"]),
+                        _MONTHS.index(month) + 1 if month in _MONTHS else int(month),
+                        int(found["day"]),
+                    ).isoformat()
+    return None

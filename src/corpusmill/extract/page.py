@@ -1,0 +1,59 @@
+"""One page's main text and metadata."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from corpusmill.extract.layout import Layout, lay_out
+from corpusmill.extract.metadata import read_metadata
+from corpusmill.extract.model import load_model
+from corpusmill.extract.render import render
+from corpusmill.extract.selection import edge_lines, select
+from corpusmill.extract.step import SHIPPED_MODEL
+from corpusmill.text import boilerplate
+from corpusmill.text.phrases import matcher
+
+_NOTICE = f"{boilerplate.NOTICES}|{boilerplate.CONTROLS}|{boilerplate.LABELLED}"
+
+
+@dataclass(frozen=True)
+class Page:
+    #: Empty if the page has no main text.
+    text: str
+    title: str | None
+    #: The day of publication, as YYYY-MM-DD.
+    date: str | None
+    declared_language: str | None
+    license_url: str | None
+    #: The robots meta tags, one a line. A tag for one crawler starts with its name and a colon.
+    robots: str | None
+    tdm_reservation: str | None
+
+
+def extract_page(
+    html: str | bytes,
+    *,
+    charset: str | None = None,
+    url: str | None = None,
+    format: Literal["text", "markdown"] = "text",
+    model: str | Path = SHIPPED_MODEL,
+) -> Page:
+    """Bytes are decoded as a browser would, given the HTTP header's `charset`. `url` completes relative links.
+
+    Raises ValueError for binary data, and for a page past the limits on size and elements.
+    """
+    if format not in ("text", "markdown"):
+        raise ValueError(f"format is 'text' or 'markdown', not {format!r}.")
+    layout = lay_out(html.encode(errors="replace"), "utf-8") if isinstance(html, str) else lay_out(html, charset)
+    return Page(main_text(layout, format == "markdown", Path(model)), **read_metadata(layout, url))
+
+
+def main_text(layout: Layout, markdown: bool, model: Path) -> str:
+    if not len(layout.blocks):
+        return ""
+    keep, cells = select(layout.nodes, layout.blocks, load_model(model).judge(layout))
+    is_notice = matcher(_NOTICE)
+    for index, start, stop in edge_lines(layout.nodes, layout.blocks, keep, cells).tolist():
+        if stop - start <= boilerplate.MAX_NOTICE and is_notice(layout.text[start:stop].tobytes()):
+            keep[index] = False
+    return str(render(layout.html, layout.nodes, layout.blocks, layout.text, keep, cells, markdown), "utf-8")

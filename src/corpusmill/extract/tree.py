@@ -1,0 +1,112 @@
+"""The element tree, as an array in document order. It follows HTML's rules for omitted and stray end tags."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from corpusmill.extract import names as n
+from corpusmill.extract.lexer import Spans, byte_at, is_space, literal, search, starts_with
+from corpusmill.extract.names import name
+from corpusmill.text.kernel import inline_kernel
+from corpusmill.text.utf8 import Bytes
+
+Nodes = NDArray[Any]
+
+#: As in browsers, deeper elements become siblings.
+MAX_DEPTH = 512
+NODE = np.dtype(
+    [
+        ("tag", "i8"),
+        ("flags", "i8"),
+        ("within", "i8"),  # Its own flags and its ancestors'.
+        ("path", "u8"),  # A hash of its own and its ancestors' tags and first classes, once words are read.
+        ("parent", "i4"),
+        ("box", "i4"),  # Itself, or the nearest ancestor that is a block.
+        ("depth", "i4"),
+        ("number", "i4"),  # A list's `start`, a cell's `colspan`, or the root's `PAGE_TYPES`.
+        ("labels", "i4", (3, 2)),  # Where its class, id and role lie in the page.
+        ("first", "i4"),  # The blocks of text in it, once they are cut.
+        ("stop", "i4"),
+    ],
+    align=True,
+)
+
+_A, _BUTTON, _DIV, _FORM = map(name, ("a", "button", "div", "form"))
+_DISPLAY, _NONE, _WHITE_SPACE, _PRE = map(literal, ("display", "none", "white-space", "pre"))
+_TABLE_PART = n.TABLE | n.ROW_GROUP | n.ROW | n.CELL
+
+
+@inline_kernel
+def open_element(nodes: Nodes, index: int, current: int, tag: int, flags: int, html: Bytes, spans: Spans) -> None:
+    """Fill in node `index`, under `current` or under the ancestor that this start tag returns to."""
+    parent = _implied_parent(nodes, current, tag, flags) if flags & n.BLOCK or tag == _A else current
+    if nodes[parent].depth >= MAX_DEPTH:
+        parent = nodes[parent].parent
+    if spans[n.HIDDEN_ATTRIBUTE, 0] or _is_styled(html, spans, _DISPLAY, _NONE):
+        flags |= n.HIDDEN
+    if flags & n.BLOCK and _is_styled(html, spans, _WHITE_SPACE, _PRE):
+        flags |= n.PRE
+    node, above = nodes[index], nodes[parent]
+    node.tag, node.flags, node.within = tag, flags, above.within | flags
+    node.parent, node.depth, node.box = parent, above.depth + 1, index if flags & n.BLOCK else above.box
+    for label in range(3):
+        node.labels[label, 0], node.labels[label, 1] = spans[n.CLASS + label, 0], spans[n.CLASS + label, 1]
+    number = 0 if spans[n.NUMBER, 0] else 1
+    for at in range(spans[n.NUMBER, 0], min(spans[n.NUMBER, 1], spans[n.NUMBER, 0] + 6)):
+        if ord("0") <= html[at] <= ord("9"):
+            number = number * 10 + html[at] - ord("0")
+    node.number = number
+
+
+@inline_kernel
+def _implied_parent(nodes: Nodes, current: int, tag: int, flags: int) -> int:
+    parent, box = current, nodes[current].box
+    if tag == _A:
+        while box < current and nodes[current].tag != _A:
+            current = nodes[current].parent
+        parent = nodes[current].parent if box < current else parent
+    elif flags & (n.CELL | n.ROW | n.ROW_GROUP) and nodes[current].within & n.TABLE:
+        holders = n.TABLE | (0 if flags & n.ROW_GROUP else n.ROW_GROUP) | (n.ROW if flags & n.CELL else 0)
+        while not nodes[parent].flags & holders:
+            parent = nodes[parent].parent
+    elif tag != _BUTTON and not flags & n.NOSCRIPT:
+        if nodes[box].flags & (n.PARAGRAPH | flags & n.HEADING):
+            parent = nodes[box].parent
+        if flags & n.ITEM:
+            while box and (nodes[box].tag == _DIV or nodes[box].flags & n.PARAGRAPH):
+                box = nodes[nodes[box].parent].box
+            parent = nodes[box].parent if nodes[box].flags & n.ITEM else parent
+    return parent
+
+
+@inline_kernel
+def after_end_tag(nodes: Nodes, current: int, tag: int, flags: int) -> int:
+    """The element that is open after this end tag."""
+    if flags & _TABLE_PART:
+        barrier = n.TABLE
+    elif flags & n.BLOCK and tag != _FORM:
+        barrier = n.TABLE | n.CELL | (n.LIST if flags & n.ITEM else 0)
+    else:
+        barrier = n.TABLE | n.CELL if flags & n.UNREAD else n.BLOCK
+    node = current
+    while node:
+        if nodes[node].tag == tag or nodes[node].flags & flags & n.HEADING:
+            return nodes[node].parent
+        if nodes[node].flags & barrier:
+            break
+        node = nodes[node].parent
+    return current
+
+
+@inline_kernel
+def _is_styled(html: Bytes, spans: Spans, key: Bytes, value: Bytes) -> bool:
+    """Whether the tag's style says `key: value`."""
+    start, stop = spans[n.STYLE, 0], spans[n.STYLE, 1]
+    while start < stop:
+        start = search(html, key, start, stop) + len(key)
+        while start < stop and (is_space(html[start]) or html[start] == ord(":")):
+            start += 1
+        if start < stop and starts_with(html, start, value) and byte_at(html, start + len(value)) != ord("-"):
+            return True
+    return False
