@@ -13,7 +13,7 @@ import fsspec
 import orjson
 import xxhash
 
-from corpusmill.errors import UsageError
+from corpusmill.errors import RunError, UsageError
 from corpusmill.redact import redact
 
 
@@ -39,6 +39,13 @@ class Folder:
         self.local = "local" in self.fs.protocol
         self.root = Path(root).resolve().as_posix() if self.local else root.rstrip("/")
         self.url = self.root if self.local else self.fs.unstrip_protocol(self.root)
+
+        try:
+            self.fs.info(self.root)
+        except (FileNotFoundError, NotADirectoryError):
+            pass
+        except Exception as error:  # Each driver has its own, for no network and for no credentials.
+            raise RunError(redact(f"Cannot reach {self.url} ({type(error).__name__}: {error})")) from None
 
     def __str__(self) -> str:
         return redact(self.url)

@@ -11,11 +11,10 @@ from numpy.typing import NDArray
 from pydantic import Field, field_validator
 
 from corpusmill.filters.language_census import UNPLACED, take_census
-from corpusmill.filters.language_codes import UNDETERMINED, check_code, standard_code
 from corpusmill.filters.prose_rules import sparing_code
 from corpusmill.schema import STRING
 from corpusmill.step import Batch, Drop, Step, Verdict
-from corpusmill.text.language_labels import names_a_language
+from corpusmill.text.language_codes import UNDETERMINED, check_code, names_a_language, standard_code
 
 #: The lowest score for languages that `keep` lists without one.
 DEFAULT_MIN_SCORE = 0.5

@@ -11,27 +11,10 @@ import orjson
 
 from corpusmill.schema import Kind
 from corpusmill.sources.rows import Row, Rows
-from corpusmill.text.language_labels import names_a_language
+from corpusmill.text.language_codes import language_code
 
 _KINDS = get_args(Kind)
 _NESTED_URLS = (("metadata", "url"), ("meta", "url"))
-
-
-@lru_cache(maxsize=4096)
-def language_code(tag: str) -> str | None:
-    """ISO 639-1 where there is one. What is no language tag, such as "Python", stays as it is."""
-    if not names_a_language(tag):
-        return None
-    primary = tag.strip().replace("_", "-").partition("-")[0]
-    if primary.lower() in ("tl", "tgl"):  # The library prefers "fil", which is not ISO 639-1.
-        return "tl"
-    if len(primary) == 2 and primary.islower() and primary not in ("iw", "in", "ji"):
-        return primary
-    import langcodes
-
-    if len(primary) > 3 or not langcodes.tag_is_valid(primary):
-        return tag
-    return langcodes.Language.get(primary).prefer_macrolanguage().language
 
 
 def _plain(value: Any) -> str:

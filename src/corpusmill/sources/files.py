@@ -14,13 +14,14 @@ from corpusmill.errors import UsageError
 from corpusmill.redact import redact
 from corpusmill.sources.archive import read_archive
 from corpusmill.sources.documents import read_documents
-from corpusmill.sources.fields import FieldMap, language_code
+from corpusmill.sources.fields import FieldMap
 from corpusmill.sources.formats import ARCHIVES, BY_SUFFIX, Format, format_named
 from corpusmill.sources.listing import Found, Listing, list_path
 from corpusmill.sources.rows import Rows
 from corpusmill.sources.storage import ACCESS_SETTINGS, Access, Stored
 from corpusmill.sources.stream import Stream
 from corpusmill.step import Chunk, InputFile, Source
+from corpusmill.text.language_codes import language_code
 
 _KNOWN = f"Known names end in .{', .'.join(BY_SUFFIX)}, perhaps with .gz, .bz2, .xz, .zst or .lz4 after that."
 _FIX = "Rename it, or use a source whose `type` is warc, jsonl, parquet, csv or text."

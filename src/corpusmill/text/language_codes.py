@@ -1,6 +1,7 @@
 """Language codes: the detector's, the ones that rows arrive with, and the ones that users type."""
 
 import re
+from functools import lru_cache
 
 # The detector's ISO 639-3 code, our ISO 639-1 code, and other spellings that a user might try.
 _DETECTED = """
@@ -29,6 +30,35 @@ oj om os pi ps qu rm rn rw sa sc sd se sg sm so sq ss st su sw tg ti tn to ts tt
 """
 
 UNDETERMINED = "und"
+
+# What data sets write for a language that they do not know.
+# `NA` is R's missing value, but `na` is Nauruan.
+_PLACEHOLDER = re.compile(
+    r"NA|(?i:\W*(?:un|unk|unknown|und(?:[-_]\w+)?|undefined|undetermined|unspecified|none|null|nan|n/a|xx|zxx|mis|mul"
+    r"|auto|other|未知|)\W*)"
+)
+
+
+@lru_cache(maxsize=4096)
+def names_a_language(label: str | None) -> bool:
+    return not _PLACEHOLDER.fullmatch(label or "")
+
+
+@lru_cache(maxsize=4096)
+def language_code(tag: str) -> str | None:
+    """ISO 639-1 where there is one. What is no language tag, such as "Python", stays as it is."""
+    if not names_a_language(tag):
+        return None
+    primary = tag.strip().replace("_", "-").partition("-")[0]
+    if primary.lower() in ("tl", "tgl"):  # The library prefers "fil", which is not ISO 639-1.
+        return "tl"
+    if len(primary) == 2 and primary.islower() and primary not in ("iw", "in", "ji"):
+        return primary
+    import langcodes
+
+    if len(primary) > 3 or not langcodes.tag_is_valid(primary):
+        return _BY_SPELLING.get(primary.lower(), tag)
+    return langcodes.Language.get(primary).prefer_macrolanguage().language
 
 
 def standard_code(label: str) -> str:
