@@ -17,6 +17,8 @@ ATTRIBUTES = [
         "id=aB",
         "style='display:none'",
         "start=999999999",
+        "rowspan=9",
+        "style=white-space:pre-wrap",
         "colspan=99",
         "type=math/tex",
         "name=robots content=a",
@@ -31,7 +33,7 @@ ATTRIBUTES = [
         "='",
     ),
 ]
-TEXTS = ["word ", "Long sentence, with marks. " * 5, "中文。", "\n", "\t", "`" * 40, "|", "&#1;", "&#2;", "&nGt;", "&", "<", "1",
+TEXTS = ["word ", "$", "*", "\\(", "<code>`</code>", "<sup>n+</sup>x", "<tr><td>a<td>b</tr>", "Long sentence, with marks. " * 5, "中文。", "\n", "\t", "`" * 40, "|", "&#1;", "&#2;", "&nGt;", "&", "<", "1",
          '"@type"', 'datePublished"', "<!--", "-->", "\x01", "\0", "😀", "\ufeff", "\u3000", "<?xml"]  # fmt: skip
 
 

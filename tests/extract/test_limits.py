@@ -10,6 +10,7 @@ import turbohtml
 from corpora import TESTS, build, english, page, write_warc
 from support import extra, shared
 
+from corpusmill import extract_page
 from corpusmill.extract.layout import lay_out
 
 HOSTILE = {
@@ -22,6 +23,8 @@ HOSTILE = {
     "fonts": "".join(f"<p><font color={n}>{english(n, 5)}" for n in range(5000)),
     "unclosed": "<svg><math><iframe><select>" * 40_000 + english(4),
     "comments": "<script>" + "<!--<script>" * 500_000,
+    "scripts": "<script><!--</script>" * 40_000,
+    "tex": "<script type=math/tex>" + "$" * 20_000 + "%" * 200_000 + "x</script>",
     "stray": "<span>" * 500 + "a</b>" * 300_000,
     "formula": "<p>" + english(5) + "<math>" + "<mrow>" * 100_000 + "</math>",
 }
@@ -99,3 +102,9 @@ def test_real_pages_decode_as_they_do_whole(name):
         whole = turbohtml.parse(row["html"], encoding=row["charset"], detect_encoding=True).text
         same += set(characters(lay_out(row["html"], row["charset"]))) <= set(whole) | set("^$\\{}_")
     assert same >= len(rows) - 1
+
+
+def test_a_wide_table_that_is_broken_up_fits_its_buffer():
+    rows = "".join(f"<tr><td>{english(n, 8)}<td>b</tr><p>{english(-n, 30)}</p>" for n in range(1, 400))
+    text = extract_page("<table><tr>" + "<th colspan=8>h" * 400 + rows, format="markdown").text
+    assert english(399, 8) in text

@@ -1,5 +1,7 @@
 """What the extractor writes, on pages whose right text is known."""
 
+import re
+
 import pytest
 from corpora import build, write_warc
 from support import extra
@@ -280,3 +282,66 @@ def test_every_engine_keeps_the_opt_outs(tmp_path, engine):
     (row,) = corpus.data.to_pylist()
     assert EN[1] in row["text"]
     assert (row["robots"], row["tdm_reservation"]) == ("noai\nnoimageai", "1")
+
+
+@pytest.mark.parametrize(
+    ("html", "text"),
+    [
+        ("<p>$$-b + \\sqrt{b b - 4 a c + d + e}$$<p>$$-b - \\sqrt{b b - 4 a c + d + e}$$", None),
+        ("<pre>a()<br><br>b()</pre>", "a()\n\nb()"),
+        ("<pre><code><b>import</b> <i>os</i></code><code><b>run</b><i>()</i></code></pre>", "import os\nrun()"),
+        ('<pre><span class="ln">1</span>a()\n<span class="ln">2</span>  b()</pre>', "a()\n  b()"),
+        (
+            '<p style="white-space: pre-wrap">The first line ends here,\nand the second one ends there.',
+            "The first line ends here,\nand the second one ends there.",
+        ),
+        (
+            "<svg><svg><text>label</text></svg><text>more</text></svg><svg><p>This picture was never closed, but the text goes on.</p><svg></svg>",
+            "This picture was never closed, but the text goes on.",
+        ),
+        (
+            "<table><caption>Depths</caption><tr><th>Region<th>Year<th>Depth<tr><td rowspan=2>North<td>2020<td>5<tr><td>2021<td>7</table>",
+            "Depths\nRegion | Year | Depth\nNorth | 2020 | 5\n| 2021 | 7",
+        ),
+        ("<dl><dt>Silt<dd>fine sand<dt>Loam<dd>rich soil</dl>", "Silt\nfine sand\nLoam\nrich soil"),
+        (
+            "<p><mml:math><mml:msup><mml:mrow><mml:mi>a</mml:mi><mml:mi>b</mml:mi></mml:mrow><mml:mn>2</mml:mn></mml:msup></mml:math>",
+            "${ab}^{2}$",
+        ),
+        (
+            '<p>There are 2<sup>n+1</sup> drops of H<sub class="s">2</sub>O in 1200<sup><a href="#n">3</a></sup> of the <span class="a">i</span>Phone cases.',
+            "There are 2^(n+1) drops of H2O in 1200[3] of the iPhone cases.",
+        ),
+        ('<p STYLE="COLOR: red; DISPLAY: none">Nobody can see this sentence, so it is no part of the article.', ""),
+        (
+            "<p>The river rises in the spring,<br>and the water runs down to the sea.<p>The river falls in the autumn,<br>and the water runs down to the sea.",
+            None,
+        ),
+    ],
+)
+def test_nothing_is_lost_glued_or_leaked(html, text):
+    assert middle(html) == (text if text is not None else re.sub("<p>|<br>", "\n", html).strip())
+
+
+def test_spaced_out_chinese_is_closed_up():
+    assert (
+        middle("<p>九 龍 區 發 生 三 宗 爆 竊 案 ， 警 方 正 在 調 查 。 標題 正文", "zh")
+        == "九龍區發生三宗爆竊案，警方正在調查。標題 正文"
+    )
+
+
+def test_markdown_escapes_text_but_not_tex_or_code():
+    html = "<p>Where $a<b_1$ holds, we pay $5 for &lt;b> and $6 for 2*3, or call __init__ with <code>a`b</code> today.".replace(
+        "a<b", "a&lt;b"
+    )
+    assert (
+        middle(html, format="markdown")
+        == "Where $a<b_1$ holds, we pay $5 for \\<b> and $6 for 2\\*3, or call \\_\\_init__ with `` a`b `` today."
+    )
+
+
+def test_a_page_that_is_hidden_until_it_has_loaded():
+    html = site("en", "".join(f"<p>{line}</p>" for line in EN)).replace(
+        "<body>", '<body><div style="visibility:hidden">'
+    )
+    assert extract_page(html).text.splitlines() == EN

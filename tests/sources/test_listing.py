@@ -128,7 +128,8 @@ def test_one_file_without_text_among_others_is_damage(save, read_source):
     save("a.json", content='{"count": 1}')
     result = read_source(Files(path="."))
     assert result["reason"] == ["no_text", None]
-    assert "count" in result.damage[0]
+    assert "text_field" in result.damage[0]
+    assert "count" not in result.damage[0]  # Damage reaches the manifest, so it quotes nothing.
 
 
 def test_fsspec_urls_are_listed_and_read(tmp_path, read_source):

@@ -6,12 +6,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpusmill.extract import names as n
-from corpusmill.extract.lexer import find
+from corpusmill.extract.lexer import find, is_letter
 from corpusmill.extract.names import name
 from corpusmill.extract.scanner import BLOCK_BREAK, LINE_BREAK, RUN_MARK, SIBLING_TAGS, Runs
 from corpusmill.extract.signals import class_flags
 from corpusmill.extract.tree import Nodes
-from corpusmill.text.chars import DIGIT, FOLDED, LETTER, PUNCTUATION, SPACE, UNSPACED, UPPER, CharTable, char_info
+from corpusmill.text.chars import (
+    DIGIT,
+    FOLDED,
+    LETTER,
+    PUNCTUATION,
+    SPACE,
+    SYMBOL,
+    UNSPACED,
+    UPPER,
+    CharTable,
+    char_info,
+)
 from corpusmill.text.kernel import borrowing_kernel, inline_kernel, kernel
 from corpusmill.text.utf8 import Bytes, Offsets, decode
 
@@ -31,6 +42,7 @@ BLOCK = np.dtype(
             "runs", "links", "formulas", "leading_link",
             "characters", "linked", "strong", "emphasised", "code", "digits", "capitals", "commas", "stops", "marks",
             "first", "last",  # Its first and last character, folded.
+            "signs",  # A hash of its punctuation and symbols.
         )
     ]
     # Filled in when its words are read.
@@ -42,7 +54,10 @@ BLOCK = np.dtype(
 _BUTTON, _SCRIPT = name("button"), name("script")
 _NEWLINE, _BLANK, _CARET, _SMALL_A, _SMALL_Z = b"\n ^az"
 _FIXED_SPACE, _DELETE = 0xA0, 0x7F
-_NO_SPACE, _SPACE, _SOFT_SPACE = range(3)
+_NO_SPACE, _SPACE, _SOFT_SPACE, _KEPT_LINE = range(4)
+# Added to a character's flags: a full-width mark, and a character that follows a space.
+_WIDE, _ALONE = 1 << 32, 1 << 33
+_JOINED = n.CODE | n.RAISED | n.LOWERED
 
 
 @kernel
@@ -63,10 +78,10 @@ def cut_blocks(
     """The blocks and their text. Each node learns which blocks it holds."""
     shown = _shown_runs(html, nodes, runs)
     blocks = np.zeros(len(runs) + 1, BLOCK)
-    out = np.empty(len(text) + 4 * len(runs) + 1, np.uint8)
+    out = np.empty(len(text) + 10 * len(runs) + 1, np.uint8)
     count = size = last_info = nodes_seen = 0
     space, gap, in_code = _NO_SPACE, BLOCK_BREAK, False
-    last_node = 0
+    last_node = last_length = 0
     for index in range(len(runs)):
         run, block = runs[index], blocks[count]
         gap = max(gap, run.gap)
@@ -76,11 +91,17 @@ def cut_blocks(
         ):
             continue
         listing = _outermost(nodes, run.node, n.PRE)
+        box = listing or nodes[run.node].box
+        if box != block.box:  # An end tag such as `</video>` can close blocks on its way.
+            gap = BLOCK_BREAK
         code = (within & n.CODE) != 0 and not listing
         if in_code and (gap >= LINE_BREAK or not code):
             out[size], size, in_code = CODE_MARK, size + 1, False
-        if gap >= LINE_BREAK and listing and listing == block.box:
-            if gap == LINE_BREAK or (size > block.start and out[size - 1] != _NEWLINE):
+        if listing and listing == block.box and gap >= SIBLING_TAGS:
+            # Some editors give each line a `<code>` of its own.
+            is_line = gap > SIBLING_TAGS or _starts_code(nodes, run.node, last_node, listing)
+            breaks = gap == LINE_BREAK or (is_line and size > block.start and out[size - 1] != _NEWLINE)
+            for _ in range(breaks + run.blank_lines):
                 out[size], size = _NEWLINE, size + 1
         elif gap >= LINE_BREAK:
             if block.characters:
@@ -90,7 +111,7 @@ def cut_blocks(
             else:
                 size = block.start
                 block.line &= gap == LINE_BREAK
-            block.start, block.box = size, listing or nodes[run.node].box
+            block.start, block.box = size, box
             space = last_info = 0
         if not block.characters:
             block.nodes_before += run.nodes_before - nodes_seen
@@ -100,34 +121,45 @@ def cut_blocks(
 
         at, stop, characters, first = bounds[index] + 1, bounds[index + 1], 0, True
         digits = capitals = 0
+        is_bracketed = False
         while at < stop:
             character, after = decode(text, at)
             info = char_info(table, character)
             if info & SPACE:
                 if listing or (code and character == _FIXED_SPACE and not last_info):  # Indentation.
                     out[size], size = character if character in (9, 10) else _BLANK, size + 1
+                elif character == _NEWLINE:
+                    space = max(space, _KEPT_LINE if within & n.KEEPS_LINES else _SOFT_SPACE)
                 else:
-                    space = max(space, _SOFT_SPACE if character == _NEWLINE else _SPACE)
+                    space = max(space, _SPACE)
             elif not _is_invisible(character):
-                if first and not listing:
+                if first and last_info and not listing and not space:
                     is_styled = run.node != last_node and nodes[max(run.node, last_node)].labels[0, 1] > 0
-                    if (gap == SIBLING_TAGS or is_styled) and not code and _words_meet(last_info, info):
-                        space = max(space, _SPACE)
+                    is_apart = (gap == SIBLING_TAGS or is_styled) and last_length > 1 and not within & _JOINED
+                    if is_apart and _words_meet(last_info, info):
+                        space = _SPACE
                     rises = within & n.RAISED and not nodes[last_node].within & n.RAISED
-                    if rises and last_info and not space and _is_power(stop - at, info):
-                        out[size], size = _CARET, size + 1
-                # A line that the source wraps is no gap in Chinese.
+                    if rises and _is_power(text, after, stop, info):
+                        is_bracketed = run.linked or not _is_number(text, after, stop)
+                        out[size], size = _CARET, size + (not run.linked)
+                        out[size], size = ord("[") if run.linked else ord("("), size + is_bracketed
                 if info & PUNCTUATION and (character >= 0x3000 or character in (0x2014, 0x201C, 0x201D, 0x2026)):
-                    info |= UNSPACED
-                if space and last_info and not (space == _SOFT_SPACE and _both_unspaced(last_info, info)):
-                    out[size], size = _BLANK, size + 1
+                    info |= UNSPACED | (_WIDE if character >= 0x3000 else 0)
+                if space and last_info:
+                    # Chinese has no gap where the source wraps a line, or spaces out single characters.
+                    is_gap = not (_both_unspaced(last_info, info) and (space == _SOFT_SPACE or last_info & _ALONE))
+                    out[size], size = (
+                        _NEWLINE if space == _KEPT_LINE else _BLANK,
+                        size + (is_gap or space == _KEPT_LINE),
+                    )
+                info |= _ALONE if info & UNSPACED and (space or not last_info) else 0
                 if code and not in_code:
                     out[size], size, in_code = CODE_MARK, size + 1, True
                 for byte in range(np.uint64(at), np.uint64(after)):
                     out[np.uint64(size)] = text[byte]
                     size += 1
-                if info & PUNCTUATION:
-                    _count_mark(block, info & FOLDED)
+                if info & (PUNCTUATION | SYMBOL):
+                    _count_mark(block, info)
                 if not last_info:
                     block.first = info & FOLDED
                 digits += (info & DIGIT) != 0
@@ -140,8 +172,11 @@ def cut_blocks(
                     last_info = LETTER | text[np.uint64(after)]
                     size, after, characters = size + 1, after + 1, characters + 1
             at = after
+        if is_bracketed:
+            out[size], size = ord("]") if run.linked else ord(")"), size + 1
         gap = 0
         if characters:
+            last_length = characters
             block.node = _common_ancestor(nodes, block.node, run.node) if block.characters else run.node
             block.links += run.linked
             block.leading_link |= run.linked and not block.characters
@@ -166,24 +201,25 @@ def cut_blocks(
 @kernel
 def _shown_runs(html: Bytes, nodes: Nodes, runs: Runs) -> NDArray[np.bool_]:
     """Leaves out what no reader sees as text, and keeps one form of each formula."""
-    has_text, has_blocks = np.zeros(len(nodes), np.bool_), np.zeros(len(nodes), np.bool_)
+    texts, has_blocks = np.zeros(len(nodes), np.int32), np.zeros(len(nodes), np.bool_)
     tex_sources = formulas = 0
     for run in runs:
-        has_text[run.node] |= run.kind < n.TITLE
+        texts[run.node] += run.kind < n.TITLE
         formulas += run.kind in (n.FORMULA, n.DISPLAY_FORMULA)
         tex_sources += run.kind in (n.FORMULA, n.DISPLAY_FORMULA) and nodes[run.node].tag == _SCRIPT
     for index in range(len(nodes) - 1, 0, -1):
-        has_text[nodes[index].parent] |= has_text[index]
+        texts[nodes[index].parent] += texts[index]
         has_blocks[nodes[index].parent] |= has_blocks[index] or nodes[index].box == index
     for index in range(1, len(nodes)):
         node = nodes[index]
-        if has_text[index]:
+        if texts[index]:
             node.flags |= class_flags(html, node.labels[0, 0], node.labels[0, 1])
-            if node.tag == _BUTTON and node.within & n.PRE:
+            if (node.tag == _BUTTON or node.flags & n.GUTTER) and node.within & n.PRE:
                 node.flags |= n.UNREAD
-            # A hidden block with a name may be a tab or an answer, which a click reveals.
+            # A click may reveal a hidden block that has a name, and a script one that wraps the page.
             is_named = node.labels[0, 1] + node.labels[1, 1] + node.labels[2, 1] > 0
-            if node.flags & n.HIDDEN and not (is_named and (node.flags & n.BLOCK or has_blocks[index])):
+            is_wrapper = texts[index] > max(texts[0] // 2, 10)
+            if node.flags & n.HIDDEN and not ((is_named or is_wrapper) and (node.flags & n.BLOCK or has_blocks[index])):
                 node.flags = node.flags & ~n.HIDDEN | n.UNREAD
             node.within = node.flags | nodes[node.parent].within
     shown = np.zeros(len(runs), np.bool_)
@@ -192,7 +228,8 @@ def _shown_runs(html: Bytes, nodes: Nodes, runs: Runs) -> NDArray[np.bool_]:
         if run.kind == n.TEXT:
             shown[index] = not within & (n.UNREAD | (n.RENDERED_MATH if formulas else 0))
         elif run.kind < n.TITLE:
-            shown[index] = not (within & n.RENDERED_MATH and tex_sources and nodes[run.node].tag != _SCRIPT)
+            is_copy = within & n.RENDERED_MATH and tex_sources and nodes[run.node].tag != _SCRIPT
+            shown[index] = not is_copy and not within & n.TEMPLATE
     return shown
 
 
@@ -246,7 +283,7 @@ def _is_invisible(character: int) -> bool:
 
 @inline_kernel
 def _both_unspaced(before: int, after: int) -> bool:
-    return bool(before & after & UNSPACED and (before | after) & LETTER)
+    return bool(before & after & UNSPACED and (before | after) & (LETTER | _WIDE))
 
 
 @inline_kernel
@@ -257,13 +294,31 @@ def _words_meet(before: int, after: int) -> bool:
 
 
 @inline_kernel
-def _is_power(length: int, info: int) -> bool:
+def _is_power(text: Bytes, second: int, stop: int, info: int) -> bool:
     """Whether raised text is an exponent, and not a note in brackets, a trade mark or the `st` of 1st."""
-    return bool(info & DIGIT) or info & FOLDED in (0x2D, 0x2B, 0x2212) or (bool(info & LETTER) and length == 1)
+    is_variable = info & LETTER and not info & UNSPACED and (second == stop or not is_letter(text[second]))
+    return bool(info & DIGIT or info & FOLDED in (0x2D, 0x2B, 0x2212) or is_variable)
 
 
 @inline_kernel
-def _count_mark(block: Any, mark: int) -> None:
-    block.marks += 1
+def _is_number(text: Bytes, start: int, stop: int) -> bool:
+    while start < stop and (ord("0") <= text[start] <= ord("9") or text[start] <= _BLANK):
+        start += 1
+    return start == stop
+
+
+@inline_kernel
+def _starts_code(nodes: Nodes, node: int, last_node: int, listing: int) -> bool:
+    """Whether a node lies in a later `<code>` child of the listing than the last text did."""
+    while nodes[node].parent > listing:
+        node = nodes[node].parent
+    return node > last_node and (nodes[node].flags & n.CODE) != 0
+
+
+@inline_kernel
+def _count_mark(block: Any, info: int) -> None:
+    mark = info & FOLDED
+    block.signs = block.signs * 31 + mark
+    block.marks += (info & PUNCTUATION) != 0
     block.commas += mark in (0x2C, 0x3B, 0x3001)
     block.stops += mark in (0x2E, 0x21, 0x3F, 0x3002)

@@ -6,6 +6,16 @@ import turbohtml
 from turbohtml import Element
 
 _MAX_DEPTH = 60
+_MATHML, _PREFIX = re.compile(r"(?i)<(?:(?:m|mml):)?math"), re.compile(r"(?i)(</?)(?:m|mml):")
+_COMMENT = re.compile(r"(?<!\\)%")
+_DELIMITERS = [
+    ("$$", "$$"),
+    ("$", "$"),
+    ("\\(", "\\)"),
+    ("\\[", "\\]"),
+    ("{\\displaystyle ", "}"),
+    ("{\\textstyle ", "}"),
+]
 _NAMES = dict(
     zip(
         "αβγδεϵζηθικλμνξπρστυφϕχψωΓΔΘΛΞΠΣΦΨΩ∑∏∫∮∂∇∞±∓×÷⋅·≤≥≠≈≡∼∝∈∉⊂⊆∪∩∅∀∃→←⇒⇔↦…⋯⟨⟩∘⊗⊕⊥∧∨¬ℏ",
@@ -40,13 +50,15 @@ _WRAPPERS = {"msqrt": "\\sqrt{%s}", "mtable": "\\begin{matrix}%s\\end{matrix}"}
 
 
 def as_latex(source: str, display: bool) -> str:
-    if source[:5].lower() == "<math" and (math := turbohtml.parse_fragment(source).find("math")):
+    if _MATHML.match(source) and (math := turbohtml.parse_fragment(_PREFIX.sub(r"\1", source)).find("math")):
         display = math.attrs.get("display") == "block"
         annotation = math.select_one('annotation[encoding*="tex" i]')
         source = annotation.text if annotation else str(math.attrs.get("alttext") or "") or _convert(math, 0)
-    source = " ".join(re.sub(r"(?<!\\)%.*\n", "\n", source).split())
-    if wrapped := re.fullmatch(r"\{\\(?:display|text)style (.*)\}|\$+(.*?)\$+|\\[(\[](.*)\\[)\]]", source[:20000]):
-        source = "".join(wrapped.groups("")).strip()
+    *lines, last = source.split("\n")
+    source = " ".join(" ".join([*(_COMMENT.split(line, 1)[0] for line in lines), last]).split())
+    for opening, closing in _DELIMITERS:
+        if source.startswith(opening) and source.endswith(closing):
+            source = source[len(opening) : -len(closing)].strip()
     fence = "$$" if display else "$"
     return source and fence + source + fence
 
@@ -56,7 +68,7 @@ def _convert(element: Element, depth: int) -> str:
     if tag in ("annotation", "annotation-xml", "mphantom") or depth > _MAX_DEPTH:
         return ""
     if tag in ("mtext", "ms"):
-        return f"\\text{{{element.text}}}" if element.text.strip() else " "
+        return "\\text{" + re.sub(r"[{}%#&$_]", r"\\\g<0>", element.text) + "}" if element.text.strip() else " "
     if tag in ("mi", "mn", "mo"):
         text = element.text.strip()
         return f"\\{text} " if _FUNCTIONS.fullmatch(text) else text.translate(_SYMBOLS)
@@ -70,6 +82,6 @@ def _convert(element: Element, depth: int) -> str:
         return opening.translate(_SYMBOLS) + ",".join(parts) + closing.translate(_SYMBOLS)
     if tag in _LAYOUTS and _LAYOUTS[tag].count("%s") == len(parts):
         base, *rest = (part.strip() for part in parts)
-        atomic = tag == "mfrac" or re.fullmatch(r"\\?\w+|.|\(.*\)", base)
+        atomic = tag == "mfrac" or re.fullmatch(r"\\[a-zA-Z]+|\d+|.|\([^()]*\)", base)
         return _LAYOUTS[tag] % (base if atomic else f"{{{base}}}", *rest)
     return _WRAPPERS.get(tag, "%s") % _SEPARATORS.get(tag, "").join(parts)

@@ -49,8 +49,8 @@ class Layout:
 
 def lay_out(body: bytes | memoryview, charset: str | None) -> Layout:
     charset = known_charset(charset)
-    if body[:2] in _WIDE_BOMS or (charset or "").startswith(("UTF-16", "ISO-2022")):
-        body, charset = parse(bytes(body), charset).encode(), "UTF-8"  # Their markup is not in plain ASCII bytes.
+    if body[:2] in _WIDE_BOMS or (charset or "").startswith("UTF-16"):
+        return _recoded(body, charset)
     if len(body) > MAX_DOCUMENT_BYTES:
         raise Unreadable("too_large", len(body), MAX_DOCUMENT_BYTES)
     html = np.frombuffer(body, np.uint8)
@@ -61,7 +61,10 @@ def lay_out(body: bytes | memoryview, charset: str | None) -> Layout:
     kinds = runs["kind"]
     special = [(run, kinds.item(run)) for run in kinds.nonzero()[0].tolist()]
     formulas = [(run, kind) for run, kind in special if kind < n.TITLE]
-    decoded = _with_latex(parse(scanned, charset).text, formulas).encode()
+    document = parse(scanned, charset)
+    if document.encoding == "ISO-2022-JP":
+        return _recoded(body, charset)
+    decoded = _with_latex(document.text, formulas).encode()
     text = np.frombuffer(decoded, np.uint8)
     bounds = run_bounds(text, len(runs))
     signals: dict[int, list[str]] = {}
@@ -84,6 +87,11 @@ def known_charset(label: str | None) -> str | None:
     with suppress(LookupError):
         return parse(b"", label).encoding if label else None
     return None
+
+
+def _recoded(body: bytes | memoryview, charset: str | None) -> Layout:
+    """For the encodings in which the bytes of `<` can be part of another character."""
+    return lay_out(parse(bytes(body), charset).encode(), "UTF-8")
 
 
 def _scanned(html: Bytes) -> tuple[Nodes, Runs, bytes, int, int]:

@@ -10,7 +10,7 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from corpusmill.extract.names import ATTRIBUTES, extend_name, look_up
+from corpusmill.extract.names import ATTRIBUTES, BLOCK, TAGS, extend_name, look_up, name
 from corpusmill.text.kernel import borrowing_kernel, inline_kernel
 from corpusmill.text.utf8 import Bytes
 
@@ -24,7 +24,8 @@ def literal(text: str) -> Bytes:
     return np.frombuffer(text.encode(), np.uint8)
 
 
-_COMMENT_OPEN, _SCRIPT_OPEN, _SCRIPT_CLOSE = map(literal, ("<!--", "<script", "</script"))
+_COMMENT_OPEN, _COMMENT_CLOSE, _SCRIPT_OPEN, _SCRIPT_CLOSE = map(literal, ("<!--", "-->", "<script", "</script"))
+_SVG, _FOREIGN_OBJECT = name("svg"), name("foreignObject")
 
 # Most of a page is skipped, not read, and the C library skips 20 times faster than a loop.
 _memchr: Any = types.ExternalFunction("memchr", types.intp(types.intp, types.intc, types.intp))
@@ -148,13 +149,13 @@ def comment_end(html: Bytes, at: int) -> int:
 
 
 @borrowing_kernel
-def end_tag(html: Bytes, at: int, name: int) -> int:
+def end_tag(html: Bytes, at: int, tag: int) -> int:
     """Where the next end tag of this name starts, or the page's end."""
     at = find(html, LESS, at, len(html))
     while at < len(html):
         if byte_at(html, at + 1) == SLASH:
             hashed, after = read_name(html, at + 2)
-            if hashed == name:
+            if hashed == tag:
                 break
             at = after - 1
         at = find(html, LESS, at + 1, len(html))
@@ -164,19 +165,40 @@ def end_tag(html: Bytes, at: int, name: int) -> int:
 @borrowing_kernel
 def script_end(html: Bytes, at: int) -> int:
     """Like `end_tag`. Inside `<!-- -->`, a script may write a whole other script."""
-    commented_until, inner = 0, False
+    commented = inner = False
     at = find(html, LESS, at, len(html))
     while at < len(html):
         following = byte_at(html, at + 1)
         if following == SLASH and starts_with(html, at, _SCRIPT_CLOSE) and ends_name(byte_at(html, at + 8)):
-            if not (inner and at < commented_until):
+            if not inner:
                 break
             inner = False
-        elif at < commented_until:
+        elif commented:
             inner |= starts_with(html, at, _SCRIPT_OPEN) and ends_name(byte_at(html, at + 7))
-        elif following == BANG and starts_with(html, at, _COMMENT_OPEN):
-            commented_until, inner = comment_end(html, at), False
-        at = find(html, LESS, at + 1, len(html))
+        else:
+            commented = following == BANG and starts_with(html, at, _COMMENT_OPEN)
+        start, at = at, find(html, LESS, at + 1, len(html))
+        if commented and search(html, _COMMENT_CLOSE, start, at) < at:
+            commented = inner = False
+    return at
+
+
+@borrowing_kernel
+def svg_end(html: Bytes, at: int) -> int:
+    """Like `end_tag`, but pictures nest, and a block of HTML ends one that was left open."""
+    depth, in_html = 1, False
+    at = find(html, LESS, at, len(html))
+    while at < len(html):
+        closes = byte_at(html, at + 1) == SLASH
+        tag, after = read_name(html, at + 1 + closes)
+        if tag == _SVG:
+            after = find(html, GREATER, after, len(html))
+            depth += -1 if closes else html[after - 1] != SLASH
+        elif tag == _FOREIGN_OBJECT:
+            in_html = not closes
+        if depth == 0 or (not in_html and look_up(TAGS, tag) & BLOCK):
+            break
+        at = find(html, LESS, after, len(html))
     return at
 
 

@@ -68,7 +68,7 @@ def _published(layout: Layout) -> str | None:
 def _first_date(texts: list[str]) -> str | None:
     for text in texts:
         for pattern in _DATES:
-            if found := pattern.search(text[:200]):
+            if found := pattern.search(text[:200].replace("\\/", "/")):
                 month = found["month"].lower()
                 with suppress(ValueError):
                     return date(

@@ -55,8 +55,8 @@ def look_up(table: Table, hashed: int) -> int:
 (
     KNOWN, BLOCK, VOID, OPAQUE, PARAGRAPH, HEADING, LIST, ITEM, TABLE, ROW_GROUP, ROW, CELL, PRE, CODE, QUOTE,
     STRONG, EMPHASIS, RAISED, MEDIA, CONTROL, ARTICLE, MAIN, NAV, HEADER, FOOTER, ASIDE, FORM, FIGURE, NOSCRIPT,
-    UNREAD, HIDDEN, RENDERED_MATH, TEX_IMAGE, PAGE, SIGNAL,
-) = (1 << bit for bit in range(35))  # fmt: skip
+    UNREAD, HIDDEN, RENDERED_MATH, TEX_IMAGE, PAGE, SIGNAL, LOWERED, MATH, TEMPLATE, GUTTER, NARROW_ONLY, KEEPS_LINES,
+) = (1 << bit for bit in range(41))  # fmt: skip
 
 _BLOCKS = """address article aside blockquote button caption center dd details dialog dir div dl dt fieldset figcaption
     figure footer form h1 h2 h3 h4 h5 h6 header hgroup hr legend li listing main marquee menu nav noscript ol p pre
@@ -69,7 +69,10 @@ TAGS = name_table(
         PAGE: "html head body",
         VOID: "area base br col embed frame hr img input link meta param source track wbr",
         # Their content is not markup, or holds no text of the page: the scanner jumps to their end tag.
-        OPAQUE: "script style svg textarea title iframe select noembed noframes math xmp",
+        OPAQUE: "script style svg textarea title iframe select noembed noframes xmp",
+        OPAQUE | MATH: "math mml:math m:math",
+        TEMPLATE: "template",
+        LOWERED: "sub",
         UNREAD: "template rt rp canvas audio video object datalist option mjx-math mjx-speech",
         PARAGRAPH: "p",
         HEADING: "h1 h2 h3 h4 h5 h6",
@@ -106,6 +109,8 @@ CLASSES = name_table(
             header-anchor mw-editsection material-icons material-symbols-outlined lineno linenos line-numbers-rows
             pre-numbering hljs-ln-numbers""",
         HIDDEN: "hidden hide d-none",
+        NARROW_ONLY: "d-sm-none d-md-none d-lg-none sm:hidden md:hidden lg:hidden",
+        GUTTER: "ln linenumber line-number",
         RENDERED_MATH: "katex-html MathJax MathJax_Preview MathJax_Display MathJax_SVG MathJax_SVG_Display mjx-chtml",
         TEX_IMAGE: "latex tex ql-img-inline-formula ql-img-displayed-equation latexcenter mathcode",
     }
@@ -114,8 +119,8 @@ CLASSES = name_table(
 #: The attributes that the scanner reads, by slot. Slot 0 takes all the others.
 (
     CLASS, ID, ROLE, HREF, STYLE, HIDDEN_ATTRIBUTE, KEY, CONTENT, CHARSET, TYPE, REL, LANG, NUMBER, DATETIME, ALT,
-    ATTRIBUTE_SLOTS,
-) = range(1, 17)  # fmt: skip
+    PROPERTY, ROWSPAN, ATTRIBUTE_SLOTS,
+) = range(1, 19)  # fmt: skip
 ATTRIBUTES = name_table(
     {
         CLASS: "class",
@@ -124,7 +129,9 @@ ATTRIBUTES = name_table(
         HREF: "href",
         STYLE: "style",
         HIDDEN_ATTRIBUTE: "hidden",
-        KEY: "name property http-equiv",
+        KEY: "name http-equiv",
+        PROPERTY: "property",
+        ROWSPAN: "rowspan",
         CONTENT: "content",
         CHARSET: "charset",
         TYPE: "type",

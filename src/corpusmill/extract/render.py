@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from corpusmill.extract import names as n
 from corpusmill.extract.blocks import CODE_MARK, Blocks
-from corpusmill.extract.lexer import append, byte_at, is_letter, literal, search
+from corpusmill.extract.lexer import append, byte_at, find, is_letter, literal, search
 from corpusmill.extract.names import name
 from corpusmill.extract.selection import Flags
 from corpusmill.extract.tree import Nodes
@@ -14,11 +14,12 @@ from corpusmill.text.utf8 import Bytes
 
 Indices = NDArray[np.int32]
 
-_MAX_INDENT, _MAX_SPAN = 12, 8
-#: The most that a block's indent, marker, fences and cell borders can take.
-_MARKUP_BYTES = 160
+_MAX_INDENT, _MAX_COLUMNS = 12, 64
+#: The most that a block's indent, marker and fences can take; and a cell's borders with its row's rule.
+_MARKUP_BYTES, _BORDER_BYTES = 160, 14 * _MAX_COLUMNS
 _H1, _LI, _OL = map(name, ("h1", "li", "ol"))
-_NEWLINE, _BLANK, _BACKSLASH, _BACKTICK, _BAR, _LESS = b"\n \\`|<"
+_NEWLINE, _BLANK, _BACKSLASH, _BACKTICK, _BAR, _LESS, _DOLLAR = b"\n \\`|<$"
+_TEX_CLOSERS, _MAX_TEX = literal("\\)\\]"), 4000
 _BULLET, _DOT, _QUOTED, _BORDER, _RULE, _LANGUAGE = map(literal, ("- ", ". ", "> ", " | ", " --- |", "language-"))
 
 
@@ -27,7 +28,7 @@ def render(
     html: Bytes, nodes: Nodes, blocks: Blocks, text: Bytes, keep: Flags, cells: Indices, markdown: bool
 ) -> Bytes:
     items, numbers, indents, columns, widths = _number(nodes)
-    out = np.empty(3 * len(text) + _MARKUP_BYTES * len(blocks) + 12 * _MAX_SPAN * len(nodes), np.uint8)
+    out = np.empty(3 * len(text) + _MARKUP_BYTES * len(blocks) + _BORDER_BYTES * np.count_nonzero(cells), np.uint8)
     size, last, row, column, is_header = 0, -1, 0, 0, False
     for index, block in enumerate(blocks):
         if not keep[index]:
@@ -49,26 +50,24 @@ def render(
                 size = append(out, size, _BORDER[1:] if markdown else _BORDER[:0])
             elif not box.within & n.PRE:
                 size = append(out, size, _QUOTED if markdown and box.within & n.QUOTE else _QUOTED[:0])
-                is_first = item and (last < 0 or last < nodes[item].first)
-                if box.flags & n.HEADING:
-                    level = box.tag - _H1 + 1
-                    size = _repeat(out, _repeat(out, size, ord("#"), level), _BLANK, 1) if markdown else size
-                elif is_first:
-                    size = _repeat(out, size, _BLANK, indents[item])
-                    size = (
-                        append(out, _digits(out, size, numbers[item]), _DOT)
-                        if numbers[item] >= 0
-                        else append(out, size, _BULLET)
-                    )
-                elif item and markdown:
+                if item and (last < 0 or last < nodes[item].first):
+                    if numbers[item] >= 0:
+                        size = append(out, _digits(out, _repeat(out, size, _BLANK, indents[item]), numbers[item]), _DOT)
+                    elif not box.flags & n.HEADING:
+                        size = append(out, _repeat(out, size, _BLANK, indents[item]), _BULLET)
+                elif item and markdown and not box.flags & n.HEADING:
                     size = _repeat(out, size, _BLANK, indents[item] + _marker_width(numbers[item]))
-        while cell and column < columns[cell]:
-            size = append(out, size, _BORDER if size and out[size - 1] not in (_NEWLINE, _BLANK) else _BORDER[1:])
-            column += 1
+                if markdown and box.flags & n.HEADING:
+                    size = _repeat(out, _repeat(out, size, ord("#"), box.tag - _H1 + 1), _BLANK, 1)
+        if cell:
+            is_next_cell = last >= 0 and cells[last] and cells[last] != cell and nodes[cells[last]].parent == row
+            for _ in range(max(columns[cell] - column, 1 if is_next_cell else 0)):
+                size = append(out, size, _BORDER if size and out[size - 1] not in (_NEWLINE, _BLANK) else _BORDER[1:])
+            column = columns[cell]
         if box.within & n.PRE:
             size = _listing(out, size, content, _language(html, nodes, block.node), html, markdown)
         else:
-            size = _prose(out, size, content, markdown, cell > 0, block.formulas > 0)
+            size = _prose(out, size, content, markdown, cell > 0)
         last = index
     if row and markdown:
         size = _end_row(out, size, column, widths[_table_of(nodes, row)], is_header)
@@ -80,6 +79,7 @@ def _number(nodes: Nodes) -> tuple[Indices, Indices, Indices, Indices, Indices]:
     """For each node its list item; for items their number (-1 for a bullet) and indent; for cells their column;
     and for tables their width."""
     items, numbers, indents, columns, widths = np.zeros((5, len(nodes)), np.int32)
+    covered = np.zeros(_MAX_COLUMNS, np.int32)  # For each column, how many rows a cell above still spans.
     for index in range(1, len(nodes)):
         node, parent = nodes[index], nodes[index].parent
         items[index] = items[parent]
@@ -89,12 +89,20 @@ def _number(nodes: Nodes) -> tuple[Indices, Indices, Indices, Indices, Indices]:
             above = items[parent]
             indents[index] = min(indents[above] + _marker_width(numbers[above]), _MAX_INDENT) if above else 0
             # An item of many blocks is a card or a post, and a marker on its first line would mislead.
-            items[index] = index if node.stop - node.first <= 3 or node.labels[0, 1] == 0 else 0
+            items[index] = index if node.stop - node.first <= 3 or node.labels[0, 1] == 0 or numbers[index] >= 0 else 0
         elif node.flags & n.CELL:
-            columns[index] = columns[parent] if nodes[parent].flags & n.ROW else 0
-            columns[parent] += min(max(node.number, 1), _MAX_SPAN)
             table = _table_of(nodes, index)
+            column = columns[parent] if nodes[parent].flags & n.ROW else 0
+            while column < _MAX_COLUMNS - 1 and covered[column] > 0:
+                column += 1
+            columns[index] = min(column, _MAX_COLUMNS - 1)
+            columns[parent] = min(column + max(node.number, 1), _MAX_COLUMNS)
+            covered[columns[index] : columns[parent]] = node.rows
             widths[table] = max(widths[table], columns[index] + 1)
+        elif node.flags & n.ROW:
+            covered -= 1
+        elif node.flags & (n.TABLE | n.ROW_GROUP):
+            covered[:] = 0
     return items, numbers, indents, columns, widths
 
 
@@ -123,23 +131,57 @@ def _end_row(out: Bytes, size: int, column: int, width: int, is_header: bool) ->
 
 
 @borrowing_kernel
-def _prose(out: Bytes, size: int, content: Bytes, markdown: bool, in_cell: bool, has_formulas: bool) -> int:
-    """In Markdown, text that would be read as markup is escaped."""
-    in_code = False
-    for at in range(len(content)):
-        byte = content[at]
-        if markdown:
-            opens_tag = byte == _LESS and (is_letter(byte_at(content, at + 1)) or byte_at(content, at + 1) == ord("/"))
-            is_markup = opens_tag or byte == _BACKTICK or (at == 0 and byte in (ord("#"), ord(">")))
-            size = _repeat(
-                out, size, _BACKSLASH, (is_markup and not in_code and not has_formulas) or (in_cell and byte == _BAR)
-            )
-            in_code ^= byte == CODE_MARK
-            size = _repeat(out, size, _BACKTICK if byte == CODE_MARK else byte, 1)
-        else:
-            out[np.uint64(size)] = byte
+def _prose(out: Bytes, size: int, content: Bytes, markdown: bool, in_cell: bool) -> int:
+    """In Markdown, text that would be read as markup is escaped. Code and TeX are left as they are."""
+    if not markdown:
+        for byte in content:
+            out[np.uint64(size)] = _BLANK if in_cell and byte == _NEWLINE else byte
             size += byte != CODE_MARK
+        return size
+    in_code, padding, tex_end = False, 0, 0
+    for at, byte in enumerate(content):
+        if byte == CODE_MARK:
+            if not in_code:  # Backticks within need a longer delimiter.
+                code_end = find(content, CODE_MARK, at + 1, len(content))
+                padding = find(content, _BACKTICK, at, code_end) < code_end
+            size = _repeat(out, _repeat(out, size, _BLANK, padding * in_code), _BACKTICK, 1 + padding)
+            size, in_code = _repeat(out, size, _BLANK, padding * (not in_code)), not in_code
+            continue
+        if at >= tex_end and not in_code:
+            tex_end = _tex_end(content, at)
+        is_escaped = (in_cell and byte == _BAR) or (not in_code and at >= tex_end and _is_markup(content, at))
+        size = _repeat(
+            out, _repeat(out, size, _BACKSLASH, is_escaped), _BLANK if in_cell and byte == _NEWLINE else byte, 1
+        )
     return size
+
+
+@inline_kernel
+def _tex_end(content: Bytes, at: int) -> int:
+    """Where the TeX that starts here ends; `at` if none does. A price such as $5 starts none."""
+    first, second, reach = content[at], byte_at(content, at + 1), min(at + _MAX_TEX, len(content))
+    if first == _DOLLAR:
+        end = find(content, _DOLLAR, at + 2, reach)
+        is_price = ord("0") <= byte_at(content, end + 1) <= ord("9")
+        return end + 1 + (second == _DOLLAR) if end < reach and not is_price else at
+    if first == _BACKSLASH and second in (ord("("), ord("[")):
+        end = search(content, _TEX_CLOSERS[:2] if second == ord("(") else _TEX_CLOSERS[2:], at, reach)
+        return min(end + 2, reach)
+    return at
+
+
+@inline_kernel
+def _is_markup(content: Bytes, at: int) -> bool:
+    byte, following, before = content[at], byte_at(content, at + 1), content[at - 1] if at else _NEWLINE
+    if before == _NEWLINE and (byte in (ord("#"), ord(">")) or (byte == following and byte in (ord("-"), ord("=")))):
+        return True
+    opens_tag = byte == _LESS and (is_letter(following) or following == ord("/"))
+    opens_emphasis = (
+        (byte == ord("*") or (byte == ord("_") and (before <= _BLANK or before == byte)))
+        and at + 1 < len(content)
+        and following > _BLANK
+    )
+    return opens_tag or opens_emphasis or byte == _BACKTICK
 
 
 @borrowing_kernel

@@ -27,6 +27,7 @@ from corpusmill.extract.lexer import (
     read_name,
     script_end,
     starts_with,
+    svg_end,
 )
 from corpusmill.extract.names import look_up, name
 from corpusmill.extract.signals import declares_charset, page_types, signal_in_script, signal_in_tag
@@ -40,13 +41,14 @@ Runs = NDArray[Any]
 RUN_MARK = 1
 #: What lies between a run and the one before it.
 NOTHING, TAG, SIBLING_TAGS, LINE_BREAK, BLOCK_BREAK = range(5)
+MAX_BLANK_LINES = 2
 RUN = np.dtype(
     [("node", "i4"), ("nodes_before", "i4"), ("kind", "u1"), ("gap", "u1"), ("linked", "?"), ("media", "u1"),
-     ("controls", "u1")],
+     ("controls", "u1"), ("blank_lines", "u1")],
     align=True,
 )  # fmt: skip
 
-_A, _BR, _MATH, _SCRIPT, _TITLE, _XMP = map(name, ("a", "br", "math", "script", "title", "xmp"))
+_A, _BR, _SVG, _SCRIPT, _TITLE, _XMP = map(name, ("a", "br", "svg", "script", "title", "xmp"))
 _BOM, _XML, _AMP, _LT, _NUMERIC = map(literal, ("\ufeff", "<?xml", "&amp;", "&lt;", "&#"))
 _AMPERSAND = ord("&")
 _QUESTION = ord("?")
@@ -64,7 +66,7 @@ def scan(html: Bytes, nodes: Nodes, runs: Runs, spans: Spans, out: Bytes) -> tup
     """
     nodes[0].flags = n.BLOCK
     node_count, run_count, current = 1, 0, 0
-    link = media = controls = control_bytes = most_attributes = 0
+    link = media = controls = blank_lines = end_tags = control_bytes = most_attributes = 0
     gap = BLOCK_BREAK
     unclosed = 0  # A bit for each opaque element whose end tag is known never to come.
 
@@ -81,6 +83,9 @@ def scan(html: Bytes, nodes: Nodes, runs: Runs, spans: Spans, out: Bytes) -> tup
                 while start < stop and is_space(html[start]):
                     start += 1
         elif html[at + 1] == SLASH and is_letter(byte_at(html, at + 2)):
+            end_tags += 1
+            if end_tags > len(runs):  # Each stray one costs a walk up the tree.
+                node_count = len(nodes)
             tag, at = read_name(html, at + 2)
             at = find(html, GREATER, at, len(html)) + 1
             flags = look_up(n.TAGS, tag)
@@ -99,6 +104,7 @@ def scan(html: Bytes, nodes: Nodes, runs: Runs, spans: Spans, out: Bytes) -> tup
             flags = look_up(n.TAGS, tag)
             media += (flags & n.MEDIA) != 0
             controls += (flags & n.CONTROL) != 0
+            blank_lines += tag == _BR and gap >= LINE_BREAK
             gap = max(gap, BLOCK_BREAK if flags & n.BLOCK else LINE_BREAK if tag == _BR else NOTHING)
             gap = SIBLING_TAGS if gap == TAG else gap
             if declares_charset(html, tag, spans):
@@ -115,25 +121,32 @@ def scan(html: Bytes, nodes: Nodes, runs: Runs, spans: Spans, out: Bytes) -> tup
                 if tag == _A:
                     link = owner if spans[n.HREF, 0] else 0
             if flags & n.OPAQUE and not self_closed and (flags & n.KNOWN or not unclosed >> tag % 61 & 1):
-                end = script_end(html, at) if tag == _SCRIPT else end_tag(html, at, tag)
+                end = (
+                    script_end(html, at)
+                    if tag == _SCRIPT
+                    else svg_end(html, at)
+                    if tag == _SVG
+                    else end_tag(html, at, tag)
+                )
                 if end == len(html) and not flags & n.KNOWN:
-                    unclosed |= 1 << tag % 61  # Read on: a forgotten `</svg>` must not cost the page.
+                    unclosed |= 1 << tag % 61  # Read on: a forgotten `</iframe>` must not cost the page.
                     continue
                 raw = tag != _TITLE
                 if tag == _SCRIPT:
                     kind, start, stop = signal_in_script(html, spans, at, end)
                     nodes[0].number |= page_types(html, tag, spans, at, end)
-                elif tag in (_MATH, _TITLE, _XMP):
-                    kind = n.FORMULA if tag == _MATH else n.TITLE if tag == _TITLE else n.TEXT
-                    start, stop = tag_start if tag == _MATH else at, end
+                elif flags & n.MATH or tag in (_TITLE, _XMP):
+                    kind = n.FORMULA if flags & n.MATH else n.TITLE if tag == _TITLE else n.TEXT
+                    start, stop = tag_start if flags & n.MATH else at, end
                 at = end
         if stop > start:
             run = runs[run_count]
             run.node, run.kind, run.nodes_before, run.linked = owner, kind, node_count, link > 0
             run.gap, run.media, run.controls = gap * (kind < n.TITLE), min(media, 255), min(controls, 255)
+            run.blank_lines = min(blank_lines, MAX_BLANK_LINES)
             run_count += 1
             if kind < n.TITLE:
-                gap, media, controls = NOTHING, 0, 0
+                gap, media, controls, blank_lines = NOTHING, 0, 0, 0
             out[size] = RUN_MARK
             size, control_count = _copy(html, start, stop, raw, out, size + 1)
             control_bytes += control_count

@@ -23,6 +23,7 @@ _REPEAT_SIZE = 6
 _CELL_SIZE, _CELL_BLOCKS = 120, 4
 #: Elements that set their content apart from the text around them.
 _APART = n.NAV | n.ASIDE | n.FOOTER | n.FORM | n.CONTROL | n.HIDDEN
+_LIST_TEXT = n.ITEM | n.PARAGRAPH
 _FIRST_LINES, _LAST_LINES = 3, 6
 _TH = name("th")
 
@@ -52,14 +53,18 @@ def select(nodes: Nodes, blocks: Blocks, chances: Floats) -> tuple[Flags, NDArra
         needed = max(threshold, _LEAST_FOR_LINKS * (blocks[index].linked == blocks[index].characters))
         keep[index] = leaning[tables[index]] > 0 if tables[index] else chances[index] > needed
     _complete_series(nodes, blocks, chances, keep)
-    _fill_gaps(nodes, blocks, cells, keep)
+    _fill_gaps(nodes, blocks, tables, keep)
 
     for index, block in enumerate(blocks):
         digests[index] = block.digest if keep[index] else np.uint64(index) << np.uint64(32)
     firsts, last_kept = first_equal(digests), -1
+    has_news = np.zeros(len(nodes), np.bool_)  # A line may repeat in a stanza that also says something new.
+    for index, block in enumerate(blocks):
+        is_line = block.line or (index + 1 < len(blocks) and blocks[index + 1].line)
+        has_news[block.box] |= keep[index] and firsts[index] == index and is_line
     for index, block in enumerate(blocks):
         first = firsts[index]
-        if keep[index] and first < index and not cells[index] and blocks[first].box != block.box:
+        if keep[index] and first < index and not cells[index] and not has_news[block.box]:
             may_repeat = (block.size <= _REPEAT_SIZE and block.title_match < 0.5) or _is_short_code(nodes, block)
             keep[index] = may_repeat and (first != last_kept or _is_code(nodes, block))
         keep[index] &= not _is_line_numbers(nodes, block) and (cells[index] > 0 or not _is_stray_mark(nodes, block))
@@ -87,36 +92,51 @@ def edge_lines(nodes: Nodes, blocks: Blocks, keep: Flags, cells: NDArray[np.int3
 
 
 @kernel
-def _fill_gaps(nodes: Nodes, blocks: Blocks, cells: NDArray[np.int32], keep: Flags) -> None:
-    """Code, formulas, tables, list items and headings belong to the main text that they stand in."""
+def _fill_gaps(nodes: Nodes, blocks: Blocks, tables: NDArray[np.int32], keep: Flags) -> None:
+    """Code, formulas, tables, lists and headings belong to the main text that they stand in."""
     count = len(blocks)
     kept_size = np.zeros(count + 1, np.float64)
     size = np.zeros(count + 1, np.float64)
     for index, block in enumerate(blocks):
         kept_size[index + 1] = kept_size[index] + keep[index] * (block.size + 1)
         size[index + 1] = size[index] + block.size + 1
-    # For each node, the nearest ancestor that holds some kept text.
-    holder = np.zeros(len(nodes), np.int32)
+    # For each node, the nearest ancestor that holds some kept text, and the outermost list of an author's.
+    holder, lists = np.zeros(len(nodes), np.int32), np.zeros(len(nodes), np.int32)
     for index in range(1, len(nodes)):
         node = nodes[index]
         holder[index] = index if kept_size[node.stop] > kept_size[node.first] else holder[node.parent]
+        is_amid_text = 0 < node.first < node.stop < count and keep[node.first - 1] and keep[node.stop]
+        is_authors = node.flags & n.LIST and (is_amid_text or node.labels[0, 1] + node.labels[1, 1] == 0)
+        lists[index] = 0 if node.flags & _APART else lists[node.parent] or (index if is_authors else 0)
     for index in range(count - 1, -1, -1):
-        block = blocks[index]
+        block, own_list = blocks[index], lists[blocks[index].node]
         around, within = nodes[holder[block.node]], nodes[block.node].within
         if keep[index] or (within & ~around.within) & _APART or block.linked * 2 > block.characters:
             continue
+        is_list_text = (
+            own_list and nodes[block.box].depth - nodes[own_list].depth <= 6 and nodes[block.box].flags & _LIST_TEXT
+        )
+        if is_list_text and holder[own_list] == own_list:
+            keep[index] = True
         if 2 * (kept_size[around.stop] - kept_size[around.first]) < size[around.stop] - size[around.first]:
             continue
-        is_wrapped_lightly = nodes[block.box].depth - around.depth <= (5 if cells[index] else 2)
-        if _is_code(nodes, block) or _is_formula(block) or (cells[index] and is_wrapped_lightly):
+        wrappers = nodes[tables[index] or (own_list if is_list_text else block.box)].depth - around.depth - 1
+        is_laid_out = (within & ~around.within) & (n.KEEPS_LINES | n.TABLE) and wrappers <= 4
+        is_amid = kept_size[around.first] < kept_size[index] < kept_size[around.stop]
+        if (
+            _is_code(nodes, block)
+            or _is_formula(block)
+            or (tables[index] and wrappers <= 2)
+            or (is_laid_out and is_amid)
+        ):
             keep[index] = True
         elif nodes[block.box].flags & n.HEADING:
             # A headline that stands apart from the text is left to the model. It is in `title` either way.
-            is_headline = kept_size[index] == 0 and nodes[block.box].depth == around.depth + 1
-            reach = 2 if is_headline else 1 if kept_size[index] and is_wrapped_lightly else 0
+            is_headline = kept_size[index] == 0 and wrappers == 0
+            reach = 2 if is_headline else 1 if kept_size[index] and wrappers <= 1 else 0
             keep[index] = keep[index + 1 : min(index + 1 + reach, around.stop)].any()
-        elif nodes[block.box].flags & n.ITEM:
-            keep[index] = (around.flags & n.LIST) != 0 or (is_wrapped_lightly and _is_plain(nodes, block.box))
+        elif is_list_text or nodes[block.box].flags & n.ITEM:
+            keep[index] |= (around.flags & n.LIST) != 0 or (bool(is_list_text) and wrappers <= 0)
 
 
 @kernel
@@ -144,13 +164,6 @@ def _complete_series(nodes: Nodes, blocks: Blocks, chances: Floats, keep: Flags)
 def _is_formula(block: Any) -> bool:
     """It holds converted formulas, or is TeX for a script to render."""
     return block.formulas > 0 or block.first == ord("\\") or block.first == block.last == ord("$")
-
-
-@inline_kernel
-def _is_plain(nodes: Nodes, item: int) -> bool:
-    """An author's list has no class or id, on itself or its items."""
-    above = nodes[item].parent
-    return nodes[item].labels[0, 1] + nodes[above].labels[0, 1] + nodes[above].labels[1, 1] == 0
 
 
 @inline_kernel

@@ -25,8 +25,8 @@ def declares_charset(html: Bytes, tag: int, spans: Spans) -> bool:
 def signal_in_tag(html: Bytes, tag: int, spans: Spans, within: int) -> tuple[int, int, int]:
     kind, slot = n.TEXT, n.CONTENT
     if tag == _META:
-        key = n.KEY if spans[n.KEY, 0] else n.ROLE
-        kind = look_up(n.META_NAMES, hash_name(html, spans[key, 0], spans[key, 1]))
+        for key in (n.KEY, n.PROPERTY, n.ROLE):
+            kind = kind or look_up(n.META_NAMES, hash_name(html, spans[key, 0], spans[key, 1]))
     elif tag in (_A, _LINK) and not within & n.FIGURE:  # There it is a picture's licence.
         slot, host_end = n.HREF, min(spans[n.HREF, 0] + len("https://www.c"), spans[n.HREF, 1])
         if search(html, _LICENSE, spans[n.REL, 0], spans[n.REL, 1]) < spans[n.REL, 1]:
@@ -36,7 +36,8 @@ def signal_in_tag(html: Bytes, tag: int, spans: Spans, within: int) -> tuple[int
     elif tag == _HTML:
         kind, slot = n.LANGUAGE, n.LANG
     elif tag == _TIME:
-        kind, slot = n.OTHER_DATE, n.DATETIME
+        named = look_up(n.META_NAMES, hash_name(html, spans[n.ROLE, 0], spans[n.ROLE, 1]))
+        kind, slot = n.PUBLISHED if named == n.PUBLISHED else n.OTHER_DATE, n.DATETIME
     elif tag == _IMG and spans[n.ALT, 1] > spans[n.ALT, 0]:
         slot = n.ALT
         kind = n.FORMULA if class_flags(html, spans[n.CLASS, 0], spans[n.CLASS, 1]) & n.TEX_IMAGE else n.TEXT
@@ -61,7 +62,7 @@ def signal_in_script(html: Bytes, spans: Spans, start: int, stop: int) -> tuple[
 @borrowing_kernel
 def page_types(html: Bytes, tag: int, spans: Spans, start: int, stop: int) -> int:
     """The flags of `PAGE_TYPES` that a `<meta>` gives, or a script from `start` to `stop`."""
-    if tag == _META and starts_with(html, spans[n.KEY, 0], _OPEN_GRAPH_TYPE):
+    if tag == _META and starts_with(html, spans[n.PROPERTY, 0] or spans[n.KEY, 0], _OPEN_GRAPH_TYPE):
         return look_up(n.PAGE_TYPES, hash_name(html, spans[n.CONTENT, 0], spans[n.CONTENT, 1]))
     flags = 0
     while start < stop and starts_with(html, spans[n.TYPE, 0], _JSON_LD):
@@ -79,4 +80,5 @@ def class_flags(html: Bytes, start: int, stop: int) -> int:
             classes, hashed = classes + (hashed != 0), 0
         else:
             hashed = extend_name(hashed, byte_at(html, at))
-    return flags if classes == 1 else flags & ~n.HIDDEN  # Another class may show it on wide screens.
+    # Pages are read as on a wide screen, where another class may undo `hidden`.
+    return flags | n.HIDDEN if flags & n.NARROW_ONLY else flags if classes == 1 else flags & ~n.HIDDEN

@@ -60,7 +60,7 @@ def read_words(
         found, unspaced = hash_units(text[block.start : block.stop], table, units)
         block.units, block.size = found, found - (1 - _HAN_WORTH) * unspaced
         before[index + 1] = before[index] + block.size
-        digest, in_title, in_description, on_topic = np.uint64(block.characters), 0, 0, 0
+        digest, in_title, in_description, on_topic = np.uint64(block.signs) * MULTIPLIER, 0, 0, 0
         for at in range(found):
             digest = (digest + units[at]) * MULTIPLIER
             if 0 < at < 64:

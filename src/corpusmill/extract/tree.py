@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from corpusmill.extract import names as n
-from corpusmill.extract.lexer import Spans, byte_at, is_space, literal, search, starts_with
+from corpusmill.extract.lexer import Spans, byte_at, find, is_space, literal, starts_with
 from corpusmill.extract.names import name
-from corpusmill.text.kernel import inline_kernel
+from corpusmill.text.kernel import borrowing_kernel, inline_kernel
 from corpusmill.text.utf8 import Bytes
 
 Nodes = NDArray[Any]
@@ -25,6 +25,7 @@ NODE = np.dtype(
         ("box", "i4"),  # Itself, or the nearest ancestor that is a block.
         ("depth", "i4"),
         ("number", "i4"),  # A list's `start`, a cell's `colspan`, or the root's `PAGE_TYPES`.
+        ("rows", "i4"),  # A cell's `rowspan`.
         ("labels", "i4", (3, 2)),  # Where its class, id and role lie in the page.
         ("first", "i4"),  # The blocks of text in it, once they are cut.
         ("stop", "i4"),
@@ -33,7 +34,8 @@ NODE = np.dtype(
 )
 
 _A, _BUTTON, _DIV, _FORM = map(name, ("a", "button", "div", "form"))
-_DISPLAY, _NONE, _WHITE_SPACE, _PRE = map(literal, ("display", "none", "white-space", "pre"))
+_DISPLAY, _NONE, _VISIBILITY, _HIDDEN = map(literal, ("display", "none", "visibility", "hidden"))
+_WHITE_SPACE, _PRE = literal("white-space"), literal("pre")
 _TABLE_PART = n.TABLE | n.ROW_GROUP | n.ROW | n.CELL
 
 
@@ -43,20 +45,25 @@ def open_element(nodes: Nodes, index: int, current: int, tag: int, flags: int, h
     parent = _implied_parent(nodes, current, tag, flags) if flags & n.BLOCK or tag == _A else current
     if nodes[parent].depth >= MAX_DEPTH:
         parent = nodes[parent].parent
-    if spans[n.HIDDEN_ATTRIBUTE, 0] or _is_styled(html, spans, _DISPLAY, _NONE):
+    if spans[n.HIDDEN_ATTRIBUTE, 0]:
         flags |= n.HIDDEN
-    if flags & n.BLOCK and _is_styled(html, spans, _WHITE_SPACE, _PRE):
-        flags |= n.PRE
+    if spans[n.STYLE, 0]:
+        flags |= _style_flags(html, spans, flags)
     node, above = nodes[index], nodes[parent]
     node.tag, node.flags, node.within = tag, flags, above.within | flags
     node.parent, node.depth, node.box = parent, above.depth + 1, index if flags & n.BLOCK else above.box
     for label in range(3):
         node.labels[label, 0], node.labels[label, 1] = spans[n.CLASS + label, 0], spans[n.CLASS + label, 1]
-    number = 0 if spans[n.NUMBER, 0] else 1
-    for at in range(spans[n.NUMBER, 0], min(spans[n.NUMBER, 1], spans[n.NUMBER, 0] + 6)):
+    node.number, node.rows = _number(html, spans, n.NUMBER), _number(html, spans, n.ROWSPAN)
+
+
+@inline_kernel
+def _number(html: Bytes, spans: Spans, slot: int) -> int:
+    number = 0 if spans[slot, 0] else 1
+    for at in range(spans[slot, 0], min(spans[slot, 1], spans[slot, 0] + 6)):
         if ord("0") <= html[at] <= ord("9"):
             number = number * 10 + html[at] - ord("0")
-    node.number = number
+    return number
 
 
 @inline_kernel
@@ -99,14 +106,23 @@ def after_end_tag(nodes: Nodes, current: int, tag: int, flags: int) -> int:
     return current
 
 
-@inline_kernel
-def _is_styled(html: Bytes, spans: Spans, key: Bytes, value: Bytes) -> bool:
-    """Whether the tag's style says `key: value`."""
-    start, stop = spans[n.STYLE, 0], spans[n.STYLE, 1]
+@borrowing_kernel
+def _style_flags(html: Bytes, spans: Spans, flags: int) -> int:
+    found, start, stop = 0, spans[n.STYLE, 0], spans[n.STYLE, 1]
     while start < stop:
-        start = search(html, key, start, stop) + len(key)
-        while start < stop and (is_space(html[start]) or html[start] == ord(":")):
+        end = find(html, ord(";"), start, stop)
+        value = find(html, ord(":"), start, end) + 1
+        while start < end and is_space(html[start]):
             start += 1
-        if start < stop and starts_with(html, start, value) and byte_at(html, start + len(value)) != ord("-"):
-            return True
-    return False
+        while value < end and is_space(html[value]):
+            value += 1
+        if starts_with(html, start, _DISPLAY) and starts_with(html, value, _NONE):
+            found |= n.HIDDEN
+        elif starts_with(html, start, _VISIBILITY) and starts_with(html, value, _HIDDEN):
+            # Some sites hide a whole named article like this until its scripts have loaded.
+            found |= 0 if spans[n.CLASS, 0] or spans[n.ID, 0] else n.HIDDEN
+        elif starts_with(html, start, _WHITE_SPACE) and starts_with(html, value, _PRE):
+            is_listing = byte_at(html, value + len(_PRE)) != ord("-") and flags & n.BLOCK and not flags & n.PARAGRAPH
+            found |= n.PRE if is_listing else n.KEEPS_LINES
+        start = end + 1
+    return found

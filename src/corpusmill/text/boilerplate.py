@@ -170,6 +170,7 @@ NOTICES = "^[(（【\\[]?" + alternatives(rf"""
     (?:disclaimer: )?the (?:views|opinions)(?: and opinions)? expressed
         [ ](?:here|in this (?:article|post|blog|column|piece|commentary|op-ed|publication))[^.]*
         (?:not necessarily|those of the author)
+    disclaimer: the (?:views|opinions)(?: and opinions)? expressed [^.]*(?:not necessarily|those of the author)
     (?:disclosure: )?this (?:post|article|page) (?:may )?contains? affiliate links
     affiliate (?:disclaimer|disclosure):|like this (?:article|post)\? (?:subscribe|share|sign up)\b
     this material may not be published, broadcast
@@ -186,6 +187,7 @@ NOTICES = "^[(（【\\[]?" + alternatives(rf"""
     (?:更多[^。，！]*[，！])?(?:请|欢迎)?(?:使?用|打开)?(?:微信|手机)?{_SCAN}[，,\s]*(?:即可|[在用]手机上?)?
         (?:关注|分享|打开|查看|阅读|添加|下载)(?:[^。，]*{_OUR_CHANNEL})?{_PROMPT_END}
     (?:[^。，]*[，,])?点(?:个|击|一下)?[【“「]在看[】”」][^。]*$
+    打开微信[，,][^。]*扫一扫[^。]*分享[至到][^。]*朋友圈。?$
     (?:请?用)?微信扫(?:一扫|描二维码)$
     (?:更多[^。，]*[，,]?\s*)?(?:欢迎|敬请|请)(?:扫码)?关注[^。]*(?:公众号|官方微[信博])[a-z\d_]*{_PROMPT_END}
     (?:文明上网[^。，]*[，,\s]+)?请?先?登[录入]后?(?:才能|才可以?|即可|方可|再)?(?:发表|参与|进行)?
