@@ -303,6 +303,10 @@ def test_every_engine_keeps_the_opt_outs(tmp_path, engine):
             "<table><caption>Depths</caption><tr><th>Region<th>Year<th>Depth<tr><td rowspan=2>North<td>2020<td>5<tr><td>2021<td>7</table>",
             "Depths\nRegion | Year | Depth\nNorth | 2020 | 5\n| 2021 | 7",
         ),
+        (
+            "<table><tr><td><a href=a>Nile</a><td>north<td>6650<tr><td><a href=b>Po</a><td>east<td>652</table>",
+            "Nile | north | 6650\nPo | east | 652",
+        ),
         ("<dl><dt>Silt<dd>fine sand<dt>Loam<dd>rich soil</dl>", "Silt\nfine sand\nLoam\nrich soil"),
         (
             "<p><mml:math><mml:msup><mml:mrow><mml:mi>a</mml:mi><mml:mi>b</mml:mi></mml:mrow><mml:mn>2</mml:mn></mml:msup></mml:math>",

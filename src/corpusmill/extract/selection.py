@@ -97,7 +97,9 @@ def _fill_gaps(nodes: Nodes, blocks: Blocks, tables: NDArray[np.int32], keep: Fl
     count = len(blocks)
     kept_size = np.zeros(count + 1, np.float64)
     size = np.zeros(count + 1, np.float64)
+    linked = np.zeros(len(nodes), np.int64)  # Of a table: how far its links outweigh the rest.
     for index, block in enumerate(blocks):
+        linked[tables[index]] += 2 * block.linked - block.characters
         kept_size[index + 1] = kept_size[index] + keep[index] * (block.size + 1)
         size[index + 1] = size[index] + block.size + 1
     # For each node, the nearest ancestor that holds some kept text, and the outermost list of an author's.
@@ -111,7 +113,8 @@ def _fill_gaps(nodes: Nodes, blocks: Blocks, tables: NDArray[np.int32], keep: Fl
     for index in range(count - 1, -1, -1):
         block, own_list = blocks[index], lists[blocks[index].node]
         around, within = nodes[holder[block.node]], nodes[block.node].within
-        if keep[index] or (within & ~around.within) & _APART or block.linked * 2 > block.characters:
+        is_links = linked[tables[index]] > 0 if tables[index] else block.linked * 2 > block.characters
+        if keep[index] or (within & ~around.within) & _APART or is_links:
             continue
         is_list_text = (
             own_list and nodes[block.box].depth - nodes[own_list].depth <= 6 and nodes[block.box].flags & _LIST_TEXT
