@@ -16,6 +16,8 @@ import xxhash
 from corpusmill.errors import RunError, UsageError
 from corpusmill.redact import redact
 
+_VERSION_KEYS = ("ETag", "etag", "md5Hash", "blob_id", "LastModified", "last_modified", "mtime", "created", "CRC")
+
 
 @dataclass(frozen=True)
 class Stored:
@@ -71,7 +73,7 @@ class Folder:
             self.delete(name)  # Writing in place would also change a hard or symbolic link's target.
         with self.fs.open(self.path(name), "wb") as raw, NewFile(raw) as file:
             yield file
-        file.stored = Stored(name, file.size, file.hash.hexdigest(), _version(self.fs.info(self.path(name))))
+        file.stored = Stored(name, file.size, file.hash.hexdigest(), file_version(self.fs.info(self.path(name))))
 
     def delete(self, name: str) -> None:
         if self.fs.lexists(self.path(name)):
@@ -84,7 +86,7 @@ class Folder:
         except FileNotFoundError:
             return False
         return info["size"] == file.size and (
-            _version(info) == file.version or self.checksum(file.name) == file.checksum
+            file_version(info) == file.version or self.checksum(file.name) == file.checksum
         )
 
     def checksum(self, name: str) -> str:
@@ -145,8 +147,9 @@ def file_identity(url: str) -> list[tuple[str, int, str]]:
     fs, path = fsspec.url_to_fs(url)
     names = fs.find(path) if fs.isdir(path) else [path]
     infos = (fs.info(os.path.realpath(name) if "local" in fs.protocol else name) for name in names)
-    return [(name[len(path) :], info["size"], _version(info)) for name, info in zip(names, infos, strict=True)]
+    return [(name[len(path) :], info["size"], file_version(info)) for name, info in zip(names, infos, strict=True)]
 
 
-def _version(info: dict[str, Any]) -> str:
-    return str(next((info[key] for key in ("ETag", "etag", "mtime", "created") if key in info), ""))
+def file_version(info: dict[str, Any]) -> str:
+    """The ETag or modification time in a driver's description of a file."""
+    return next((str(info[key]) for key in _VERSION_KEYS if info.get(key)), "")

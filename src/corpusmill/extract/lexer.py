@@ -200,10 +200,3 @@ def svg_end(html: Bytes, at: int) -> int:
             break
         at = find(html, LESS, after, len(html))
     return at
-
-
-@borrowing_kernel
-def append(out: Bytes, size: int, part: Bytes) -> int:
-    for at in range(len(part)):
-        out[size + at] = part[at]
-    return size + len(part)

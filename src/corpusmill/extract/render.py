@@ -5,12 +5,12 @@ from numpy.typing import NDArray
 
 from corpusmill.extract import names as n
 from corpusmill.extract.blocks import CODE_MARK, Blocks
-from corpusmill.extract.lexer import append, byte_at, find, is_letter, literal, search
+from corpusmill.extract.lexer import byte_at, find, is_letter, literal, search
 from corpusmill.extract.names import name
 from corpusmill.extract.selection import Flags
 from corpusmill.extract.tree import Nodes
 from corpusmill.text.kernel import borrowing_kernel, inline_kernel, kernel
-from corpusmill.text.utf8 import Bytes
+from corpusmill.text.utf8 import Bytes, append
 
 Indices = NDArray[np.int32]
 

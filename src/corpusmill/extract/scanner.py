@@ -15,7 +15,6 @@ from corpusmill.extract.lexer import (
     LESS,
     SLASH,
     Spans,
-    append,
     byte_at,
     comment_end,
     end_tag,
@@ -33,7 +32,7 @@ from corpusmill.extract.names import look_up, name
 from corpusmill.extract.signals import declares_charset, page_types, signal_in_script, signal_in_tag
 from corpusmill.extract.tree import Nodes, after_end_tag, open_element
 from corpusmill.text.kernel import borrowing_kernel, inline_kernel
-from corpusmill.text.utf8 import Bytes
+from corpusmill.text.utf8 import Bytes, append
 
 Runs = NDArray[Any]
 

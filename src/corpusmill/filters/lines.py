@@ -9,7 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from corpusmill.text.kernel import inline_kernel, kernel
-from corpusmill.text.utf8 import Bytes, Offsets, decode, utf8_array, utf8_buffers
+from corpusmill.text.utf8 import Bytes, Offsets, append, decode, utf8_array, utf8_buffers
 
 Flags = NDArray[np.bool_]
 
@@ -53,15 +53,6 @@ def _is_invisible(code: int) -> bool:
 @inline_kernel
 def _is_blank(code: int) -> bool:
     return code == 0x20 or code == 0x09 or code == 0xA0 or code == 0x3000 or 0x2000 <= code <= 0x200A
-
-
-@inline_kernel
-def _copy(source: Bytes, start: int, stop: int, target: Bytes, at: int) -> int:
-    # With slices and a plain index this compiles to vector moves; slice assignment does not.
-    piece, room = source[start:stop], target[at:]
-    for index in range(len(piece)):
-        room[index] = piece[index]
-    return at + len(piece)
 
 
 @inline_kernel
@@ -127,7 +118,7 @@ def _join(
                 for _ in range(gap if size > offsets[row] else 0):
                     texts[size] = 0x0A
                     size += 1
-                size, gap = _copy(data, bounds[line], bounds[line + 1], texts, size), 0
+                size, gap = append(texts, size, data[bounds[line] : bounds[line + 1]]), 0
         if terminated[row] and size > offsets[row]:
             texts[size] = 0x0A
             size += 1

@@ -13,8 +13,8 @@ from corpusmill.errors import UsageError
 from corpusmill.redact import redact
 from corpusmill.sources.formats import base_name, is_http
 from corpusmill.sources.storage import Access, MissingFileError, filesystem, reaching
+from corpusmill.store import file_version
 
-_VERSION_KEYS = ("ETag", "etag", "md5Hash", "blob_id", "LastModified", "last_modified", "mtime", "created", "CRC")
 _COMPANION = re.compile(
     r"(?:(?:readme|licen[sc]e)(?:[._-]\w{1,12})?|copying|notice|changelog|robots|requirements"
     r"|checksums?|(?:md5|sha\d+)sums?)\.(?:txt|md)"
@@ -131,7 +131,7 @@ def _found(system: Any, given: str, path: str, label: str, info: dict[str, Any])
         status = Path(path).stat()
         return Found(path, label, status.st_size, str(status.st_mtime_ns), True, str(Path(path).resolve()))
     url = _full_url(system, given, path)
-    version = next((str(info[key]) for key in _VERSION_KEYS if info.get(key)), "")
+    version = file_version(info)
     return Found(url, label, info.get("size"), version, False, url)
 
 

@@ -44,3 +44,13 @@ def decode(data: Bytes, at: int) -> tuple[int, int]:
         if width > 3:
             code = code << 6 | np.int64(data[np.uint64(at + 3)]) & 0x3F
     return code, at + width  # type: ignore[return-value]
+
+
+@inline_kernel
+def append(out: Bytes, size: int, part: Bytes) -> int:
+    """Copy `part` to `out` from `size` on. Returns the new size."""
+    # With a slice and a plain index this compiles to vector moves; slice assignment does not.
+    room = out[size:]
+    for at in range(len(part)):
+        room[at] = part[at]
+    return size + len(part)
